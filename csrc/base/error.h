@@ -1,0 +1,31 @@
+/* Failing with a status and a sentence. The message is per thread. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "openvino/c/ov_common.h"
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define MUST_USE __attribute__((warn_unused_result))
+
+enum { ERROR_CAPACITY = 2048 };
+
+/* Returns from the calling function unless `call` gives OK. */
+#define TRY(call)                                \
+    do {                                         \
+        const ov_status_e try_status = (call);   \
+        if (try_status != OK) return try_status; \
+    } while (0)
+
+/* Sets the message and yields `status`. A macro, so that analysers see which status comes back. */
+#define fail(status, ...) (error_set(__VA_ARGS__), (ov_status_e)(status))
+#define fail_no_memory() fail(NOT_ALLOCATED, "out of memory")
+
+/* Puts "context: " before the message of a failure that is being passed up. */
+#define fail_within(status, ...) (error_prefix(__VA_ARGS__), (ov_status_e)(status))
+
+void error_set(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
+void error_prefix(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
+
+/* This thread's last message; empty before any failure. */
+const char *error_message(void);

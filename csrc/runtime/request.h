@@ -1,0 +1,39 @@
+/* One inference at a time on a compiled model: its tensors, plans and working memory. Only
+ * `cancelled` may be touched while another thread uses the request. */
+#pragma once
+
+#include "base/tensor.h"
+#include "runtime/compiled_model.h"
+
+typedef struct request {
+    compiled_model *model;
+    /* Allocated up front; a dimension that is not known starts as 0. */
+    tensor **inputs, **outputs;
+    struct executor *executor;
+    /* Stops a run before its next step, with INFER_CANCELLED. Whoever starts a run clears it. */
+    atomic_bool cancelled;
+} request;
+
+MUST_USE ov_status_e request_create(compiled_model *model, request **out);
+void request_free(request *r);
+
+/* Check the tensor against the port, and retain it. On failure the old one stays. */
+MUST_USE ov_status_e request_set_input(request *r, size_t index, tensor *t);
+MUST_USE ov_status_e request_set_output(request *r, size_t index, tensor *t);
+/* Whether the inputs still fit their ports: a bound tensor may have been resized. */
+MUST_USE ov_status_e request_check_inputs(const request *r);
+
+/* Runs on the request's own tensors. */
+MUST_USE ov_status_e request_infer(request *r);
+/* Runs on the caller's, which need not be counted (they may be on the stack). Inputs are checked
+ * and never written. Each output must have its port's type, and is resized. */
+MUST_USE ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs);
+
+typedef struct step_profile {
+    const node *node;    /* with static shapes; valid until the next inference */
+    const char *kernel;  /* may be NULL */
+    int64_t nanoseconds; /* 0 unless the model was compiled with `profile` */
+} step_profile;
+
+/* The steps of the last inference, in order. Free `*steps` with mem_free. */
+MUST_USE ov_status_e request_profile(const request *r, step_profile **steps, size_t *count);
