@@ -20,6 +20,7 @@ typedef struct buffer {
 
 /* Aligned to MEM_ALIGNMENT, not zeroed. */
 MUST_USE ov_status_e buffer_create(size_t size, buffer **out);
+MUST_USE ov_status_e buffer_create_zeroed(size_t size, buffer **out);
 /* Memory of someone else's. release(owner), if given, runs with the last reference, or at once if
  * this call fails. */
 MUST_USE ov_status_e buffer_borrow(void *data, size_t size, void (*release)(void *), void *owner,

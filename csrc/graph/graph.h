@@ -71,7 +71,9 @@ typedef struct graph {
     size_t node_count, value_count, input_count, output_count, info_count;
     size_t node_capacity, input_capacity, output_capacity, info_capacity;
     ov_status_e status;
-    int nesting; /* levels of bodies below this graph */
+    const char *failure;    /* the message that came with `status` */
+    bool drops_value_names; /* nobody will ask for them, here or in a rewrite */
+    int nesting;            /* levels of bodies below this graph */
     arena memory;
     atomic_size_t references;
     struct placeholder *placeholder;
@@ -95,12 +97,18 @@ const char *graph_text(graph *g, const char *text);
 /* Appends a copy of `name` to a list that belongs to `g`, unless it is there already. */
 void graph_add_name(graph *g, name_list *list, const char *name);
 bool name_list_has(const name_list *list, const char *name);
+name_list graph_copy_names(graph *g, const name_list *list);
+/* Appends a copy of an rt_info entry whose path is new. */
+void graph_append_info(graph *g, const graph_info *entry);
 /* Sets or replaces the rt_info entry at `path`. */
 void graph_set_info(graph *g, const char *const *path, size_t depth, const char *text);
 
 /* Appends an input or an output, with `name` (which may be NULL) as its port's first name. */
 value *graph_add_input(graph *g, element_type type, const shape *s, const char *name);
 void graph_add_output(graph *g, value *v, const char *name);
+/* What those two share: lists a value of `g` as a port. */
+void graph_add_port(graph *g, bool is_input, value *v, const char *name);
+bool graph_owns(const graph *g, const value *v);
 
 /* A constant on `storage`, which is retained, and must be aligned and large enough for it. */
 value *graph_add_constant(graph *g, element_type type, const shape *s, buffer *storage);
@@ -119,6 +127,9 @@ value *graph_add_ints(graph *g, const int64_t *ints, size_t count);
  * bodies, calls `infer`, and evaluates the node if it is small and its inputs are known. Optional
  * inputs can only be left off the end. */
 node *graph_add(graph *g, const op_def *op, value *const *in, size_t in_count, const attr *attrs);
+/* The same with a name, which may be NULL, and which a failure's message gives. */
+node *graph_add_named(graph *g, const op_def *op, const char *name, value *const *in,
+                      size_t in_count, const attr *attrs);
 
 /* Output `index` of a node that graph_add returned, safe on the placeholder too. */
 static inline value *node_output(const node *n, size_t index) {

@@ -1,0 +1,103 @@
+/* How many threads to use when nobody says. */
+#include <limits.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/threads.h"
+
+/* Reads up to two leading numbers of the file folder/name; what is not there reads as 0. */
+static void read_numbers(const char *folder, const char *name, long numbers[2]) {
+    char path[PATH_MAX], line[128] = "";
+    FILE *stream =
+        snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
+    if (stream) {
+        if (!fgets(line, sizeof line, stream)) line[0] = 0;
+        fclose(stream);
+    }
+    char *rest;
+    numbers[0] = strtol(line, &rest, 10);
+    numbers[1] = strtol(rest, NULL, 10);
+}
+
+/* Cores with a logical CPU in the affinity mask. A core is known by its first logical CPU. */
+static long physical_cores(void) {
+    enum { MOST_CPUS = 8192 };
+    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    bool seen[MOST_CPUS] = {0};
+    if (sched_getaffinity(0, sizeof allowed, allowed) != 0) return 1;
+    long count = 0;
+    for (size_t cpu = 0; cpu < MOST_CPUS; cpu++) {
+        if (!CPU_ISSET_S(cpu, sizeof allowed, allowed)) continue;
+        char path[96], line[32] = "";
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
+                 cpu);
+        FILE *stream = fopen(path, "re");
+        const size_t core =
+            stream && fgets(line, sizeof line, stream) ? strtoul(line, NULL, 10) % MOST_CPUS : cpu;
+        if (stream) fclose(stream);
+        count += !seen[core];
+        seen[core] = true;
+    }
+    return count;
+}
+
+/* The tightest quota, in whole CPUs, of a control group and its parents under `mount`. In a
+ * container the group's own path may not exist, and the mount's root is the group. */
+static long group_quota(const char *mount, const char *group) {
+    char folder[PATH_MAX];
+    long tightest = LONG_MAX;
+    if (snprintf(folder, sizeof folder, "%s%s", mount, group) >= PATH_MAX) return tightest;
+    for (char *end = folder + strlen(folder); end >= folder + strlen(mount);
+         end = strrchr(folder, '/')) {
+        *end = 0;
+        long v2[2], v1_quota[2], v1_period[2];
+        read_numbers(folder, "cpu.max", v2);
+        read_numbers(folder, "cpu.cfs_quota_us", v1_quota);
+        read_numbers(folder, "cpu.cfs_period_us", v1_period);
+        const long quota = v2[0] > 0 ? v2[0] : v1_quota[0],
+                   period = v2[0] > 0 ? v2[1] : v1_period[0];
+        if (quota > 0 && period > 0 && quota / period < tightest) tightest = quota / period;
+    }
+    return tightest;
+}
+
+static long cgroup_quota(void) {
+    long tightest = LONG_MAX;
+    FILE *stream = fopen("/proc/self/cgroup", "re");
+    if (!stream) return tightest;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, stream);) {
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":");
+        const char *group = strsep(&rest, "\n"), *mount = NULL;
+        if (!group) continue;
+        if (!*controllers) mount = "/sys/fs/cgroup";
+        for (const char *name; (name = strsep(&controllers, ","));)
+            if (strcmp(name, "cpu") == 0) mount = "/sys/fs/cgroup/cpu";
+        const long quota = mount ? group_quota(mount, group) : LONG_MAX;
+        if (quota < tightest) tightest = quota;
+    }
+    fclose(stream);
+    return tightest;
+}
+
+static int default_count;
+
+static void choose_default(void) {
+    const char *setting = getenv("PYOV_NUM_THREADS");
+    const long asked = setting ? strtol(setting, NULL, 10) : 0;
+    const size_t count =
+        asked > 0 ? (size_t)asked : min_size((size_t)physical_cores(), (size_t)cgroup_quota());
+    default_count = (int)min_size(max_size(count, 1), MAX_THREADS);
+}
+
+int threads_default(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_default);
+    return default_count;
+}

@@ -1,0 +1,11 @@
+/* An open file that is read at offsets, and refuses once its contents have changed. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct file file;
+
+MUST_USE ov_status_e file_open(const char *path, file **out, size_t *size);
+file *file_retain(file *f);
+void file_release(file *f);
+MUST_USE ov_status_e file_read(const file *f, size_t offset, size_t size, void *to);

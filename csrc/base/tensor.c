@@ -1,0 +1,73 @@
+#include "base/tensor.h"
+
+#include <string.h>
+
+static ov_status_e measure(element_type type, const shape *s, size_t *bytes) {
+    TRY(shape_check(s));
+    if (!shape_is_static(s))
+        return fail(PARAMETER_MISMATCH, "a tensor's shape is %s, expected a static one",
+                    SHAPE_TEXT(s));
+    *bytes = type_bytes(type, shape_count(s));
+    return OK;
+}
+
+ov_status_e tensor_wrap(element_type type, const shape *s, void *data, buffer *storage,
+                        tensor **out) {
+    *out = NULL;
+    size_t bytes;
+    TRY(measure(type, s, &bytes));
+    tensor *t = mem_alloc(1, sizeof *t);
+    if (!t) return fail_no_memory();
+    *t = (tensor){.type = type,
+                  .shape = *s,
+                  .data = data,
+                  .capacity = bytes,
+                  .storage = buffer_retain(storage),
+                  .fixed = true,
+                  .references = 1};
+    *out = t;
+    return OK;
+}
+
+ov_status_e tensor_create(element_type type, const shape *s, tensor **out) {
+    *out = NULL;
+    size_t bytes;
+    buffer *storage;
+    TRY(measure(type, s, &bytes));
+    TRY(buffer_create_zeroed(bytes, &storage));
+    const ov_status_e status = tensor_wrap(type, s, storage->data, storage, out);
+    buffer_release(storage);
+    if (status == OK) (*out)->fixed = false;
+    return status;
+}
+
+tensor *tensor_retain(tensor *t) {
+    if (t) t->references++;
+    return t;
+}
+
+void tensor_release(tensor *t) {
+    if (!t || --t->references) return;
+    buffer_release(t->storage);
+    mem_free(t);
+}
+
+ov_status_e tensor_resize(tensor *t, const shape *s) {
+    size_t bytes;
+    TRY(measure(t->type, s, &bytes));
+    if (bytes > t->capacity && t->fixed)
+        return fail(PARAMETER_MISMATCH,
+                    "the shape %s needs %zu bytes, but the tensor borrows only %zu", SHAPE_TEXT(s),
+                    bytes, t->capacity);
+    if (bytes > t->capacity || (!t->data && !t->fixed)) {
+        buffer *storage;
+        TRY(t->type == STRING ? buffer_create_zeroed(bytes, &storage)
+                              : buffer_create(bytes, &storage));
+        buffer_release(t->storage);
+        t->storage = storage;
+        t->data = storage->data;
+        t->capacity = bytes;
+    }
+    t->shape = *s;
+    return OK;
+}

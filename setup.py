@@ -1,0 +1,223 @@
+"""Builds libpyov.so and its cffi binding. The metadata is in pyproject.toml."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CC = shlex.split(os.environ.get("CC", "cc"))
+CFLAGS = shlex.split(os.environ.get("CFLAGS", ""))
+LDFLAGS = shlex.split(os.environ.get("LDFLAGS", ""))
+COMMON = [
+    *("-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Icsrc", "-fPIC", "-pthread"),
+    *("-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=off"),
+]
+
+AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
+AVX512 = [
+    "-DKERNEL_AVX512",
+    "-mfma",
+    "-mf16c",
+    *(f"-mavx512{x}" for x in ("f", "bw", "dq", "vl")),
+]
+BASE_SETS = {
+    "x86_64": {"avx2": AVX2, "avx512": AVX512},
+    "aarch64": {"neon": ["-DKERNEL_NEON"]},
+}
+DOT_SETS = {
+    "x86_64": {
+        "avx2_vnni": [*AVX2, "-mavxvnni"],
+        "avx512_vnni": [*AVX512, "-mavx512vnni"],
+        "avx512_bf16": [*AVX512, "-mavx512vnni", "-mavx512bf16"],
+    },
+    "aarch64": {"neon_dot": ["-DKERNEL_NEON", "-march=armv8.2-a+dotprod"]},
+}
+
+
+def files(folder: str, pattern: str) -> list[Path]:
+    return sorted(Path(folder).rglob(pattern))
+
+
+def run(*command: object, stdin: str | None = None) -> str:
+    words = [str(word) for word in command]
+    return subprocess.run(
+        words, input=stdin, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout
+
+
+def build_id() -> str:
+    """A hash of the C sources, which tells one build's compiled graphs from another's."""
+    digest = hashlib.sha256()
+    for path in files("csrc", "*.[ch]"):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:32]
+
+
+def units() -> list[tuple[Path, str, list[str]]]:
+    """Each object of the library as its source, its variant and its own flags."""
+    machine = run(*CC, "-dumpmachine").split("-")[0]
+    base = {"generic": [], **BASE_SETS.get(machine, {})}
+    found = []
+    for source in files("csrc", "*.c"):
+        if source.name.endswith("_kernels.c"):
+            dot = (
+                DOT_SETS.get(machine, {})
+                if source.name.endswith("_dot_kernels.c")
+                else {}
+            )
+            for isa, flags in {**base, **dot}.items():
+                found.append((source, isa, ["-O3", f"-DKERNEL_ISA={isa}", *flags]))
+        elif source.name == "build_id.c":
+            found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
+        else:
+            found.append((source, "", ["-O2"]))
+    return found
+
+
+def is_current(target: Path, command: list[str]) -> bool:
+    """Whether `command` made `target`, and nothing that it read has changed since."""
+    try:
+        read = (
+            target.with_suffix(".d")
+            .read_text()
+            .replace("\\\n", " ")
+            .split(":", 1)[1]
+            .split()
+        )
+        newest = max(os.stat(path).st_mtime_ns for path in read)
+        same = target.with_suffix(".command").read_text() == shlex.join(command)
+        return same and target.stat().st_mtime_ns > newest
+    except OSError:
+        return False
+
+
+def compile_object(source: Path, target: Path, flags: list[str]) -> Path:
+    command = [*CC, *flags, "-MMD", "-c", str(source), "-o", str(target)]
+    if not is_current(target, command):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        run(*command)
+        target.with_suffix(".command").write_text(shlex.join(command))
+    return target
+
+
+def compile_library(folder: Path) -> list[Path]:
+    def compile_unit(unit: tuple[Path, str, list[str]]) -> Path:
+        source, variant, flags = unit
+        target = folder / variant / source.with_suffix(".o")
+        return compile_object(source, target, [*COMMON, *flags, *CFLAGS])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(compile_unit, units()))
+
+
+def public_includes() -> str:
+    headers = [Path("include/openvino/c/openvino.h"), *files("include/pyov", "*.h")]
+    return "".join(
+        f'#include "{h.relative_to("include")}"\n' for h in headers if h.exists()
+    )
+
+
+def declarations(folder: Path) -> str:
+    """The public headers as cffi reads them: preprocessed, with empty system headers."""
+    folder.mkdir(parents=True, exist_ok=True)
+    text = "".join(header.read_text() for header in files("include", "*.h"))
+    for name in re.findall(r"#\s*include <([\w.]+)>", text):
+        (folder / name).touch()
+    options = [
+        "-E",
+        "-P",
+        "-nostdinc",
+        "-Iinclude",
+        f"-I{folder}",
+        "-D__attribute__(x)=",
+    ]
+    macros = sorted(
+        set(re.findall(r"^#define (\w+) +\(?-?\d+\)?$", text, re.MULTILINE))
+    )
+    callbacks = "".join(path.read_text() for path in files("pyov", "_callbacks.h"))
+    code = run(*CC, *options, "-xc", "-", stdin=public_includes())
+    return code + "".join(f"#define {name} ...\n" for name in macros) + callbacks
+
+
+class Build(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        if fullname.rsplit(".", 1)[-1] == "libpyov":
+            return os.path.join(*fullname.split(".")) + ".so"
+        return super().get_ext_filename(fullname)
+
+    def build_extensions(self) -> None:
+        temp = Path(self.build_temp)
+        library = Path(self.get_ext_fullpath("pyov.libpyov"))
+        library.parent.mkdir(parents=True, exist_ok=True)
+        link = [*CC, *CFLAGS, "-shared", "-pthread", *LDFLAGS]
+        objects = compile_library(temp)
+        run(
+            *link,
+            *objects,
+            "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete",
+            "-lexpat",
+            "-lm",
+            "-o",
+            library,
+        )
+        binding = self.get_ext_fullpath("pyov._ffi")
+        run(
+            *link,
+            self.compile_binding(temp),
+            library,
+            "-Wl,-rpath,$ORIGIN",
+            "-o",
+            binding,
+        )
+
+    def compile_binding(self, temp: Path) -> Path:
+        import cffi
+
+        cdef = declarations(temp / "empty")
+        source = temp / f"_ffi_{hashlib.sha256(cdef.encode()).hexdigest()[:16]}.c"
+        if not source.exists():
+            ffi = cffi.FFI()
+            ffi.cdef(cdef)
+            ffi.set_source("pyov._ffi", public_includes(), compiler_verbose=False)
+            ffi.emit_c_code(str(source))
+        python = sysconfig.get_paths()["include"]
+        flags = [
+            "-O1",
+            "-fPIC",
+            "-Iinclude",
+            f"-I{python}",
+            "-DPy_LIMITED_API=0x030A0000",
+        ]
+        return compile_object(source, source.with_suffix(".o"), flags)
+
+    def run(self) -> None:
+        super().run()
+        headers = Path(self.get_ext_fullpath("pyov.libpyov")).parent / "include"
+        shutil.rmtree(headers, ignore_errors=True)
+        shutil.copytree("include", headers)
+
+    def get_output_mapping(self) -> dict[str, str]:
+        headers = {
+            str(Path(self.build_lib, "pyov", h)): str(h)
+            for h in files("include", "*.h")
+        }
+        return {**super().get_output_mapping(), **headers}
+
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=[
+            Extension("pyov.libpyov", []),
+            Extension("pyov._ffi", [], py_limited_api=True),
+        ],
+        cmdclass={"build_ext": Build},
+        options={"bdist_wheel": {"py_limited_api": "cp310"}},
+    )
