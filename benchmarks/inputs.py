@@ -102,6 +102,13 @@ def printed_text(rng: Generator, batch: int, height: int, width: int) -> Feed:
     return {"x": scans}
 
 
+def text_either_way_up(rng: Generator, batch: int, height: int, width: int) -> Feed:
+    """Strips of which one shows through from the back, so that not every score is 0 or 1."""
+    scans = printed_text(rng, batch, height, width)["x"]
+    scans[-1] = np.minimum(scans[-1], scans[-1, :, ::-1, ::-1])
+    return {"x": scans}
+
+
 def _speech(rng: Generator, batch: int, samples: int) -> Array:
     """Vowel-like sound: harmonics of a wavering pitch, in syllables, over a little noise."""
     time = np.arange(samples) / _SAMPLE_RATE + rng.uniform(0, 1, (batch, 1))

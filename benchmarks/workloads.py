@@ -85,7 +85,7 @@ MAIN = (
              _at(1, 736, 736, feeds=4), 2),
     Workload("ocr_rec", "OCR recognition 6x48x320", "ocr_rec.onnx", printed_text,
              _at(6, 48, 320), 1.35),
-    Workload("ocr_cls", "OCR orientation 6x48x192", "ocr_cls.onnx", printed_text,
+    Workload("ocr_cls", "OCR orientation 6x48x192", "ocr_cls.onnx", inputs.text_either_way_up,
              _at(6, 48, 192), 1.8),
 )
 

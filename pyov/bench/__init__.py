@@ -1,0 +1,1 @@
+"""Measuring pyov, alone or beside other runtimes. `pyov bench` is built on this."""
