@@ -12,6 +12,9 @@ extern const op_def op_shape_of, op_reshape, op_squeeze, op_unsqueeze, op_identi
 extern const op_def op_transpose, op_depth_to_space, op_space_to_depth, op_shuffle_channels,
     op_space_to_batch, op_batch_to_space;
 
+/* Whether a Transpose's order is known. It has an entry for each axis of the output. */
+bool transpose_order(const node *n, int *order);
+
 /* Concat(x...; axis), Split(x, axis; num_splits), VariadicSplit(x, axis, lengths). */
 extern const op_def op_concat, op_split, op_variadic_split;
 
