@@ -48,9 +48,12 @@ def files(folder: str, pattern: str) -> list[Path]:
 
 def run(*command: object, stdin: str | None = None) -> str:
     words = [str(word) for word in command]
-    return subprocess.run(
-        words, input=stdin, stdout=subprocess.PIPE, text=True, check=True
-    ).stdout
+    done = subprocess.run(
+        words, input=stdin, stdout=subprocess.PIPE, text=True, check=False
+    )
+    if done.returncode:
+        raise SystemExit(f"error: this failed: {shlex.join(words)[:400]}")
+    return done.stdout
 
 
 def build_id() -> str:

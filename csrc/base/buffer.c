@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "base/file.h"
-
 enum { BLOCK = 4 << 10, FETCHED_AT_ONCE = 16 << 10 };
 
 typedef struct file_range {
@@ -167,4 +165,9 @@ ov_status_e buffer_read(const buffer *b, size_t offset, size_t size, void *to) {
         return file_read(b->range->source, b->range->offset + offset, size, to);
     if (size) memcpy(to, (const char *)b->data + offset, size);
     return OK;
+}
+
+bool buffer_origin(const buffer *b, file_origin *out) {
+    if (b->range) *out = file_origin_at(b->range->source, b->range->offset);
+    return b->range != NULL;
 }

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 typedef struct buffer {
@@ -41,3 +42,5 @@ bool buffer_is_resident(const buffer *b);
 MUST_USE ov_status_e buffer_fetch(buffer *b, size_t offset, size_t size);
 /* Copies a range out without making it resident. */
 MUST_USE ov_status_e buffer_read(const buffer *b, size_t offset, size_t size, void *to);
+/* False unless the bytes come from a file. */
+bool buffer_origin(const buffer *b, file_origin *out);

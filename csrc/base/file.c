@@ -82,3 +82,17 @@ ov_status_e file_read(const file *f, size_t offset, size_t size, void *to) {
                     "'%s' was changed after the model was read from it; read it again", f->path);
     return OK;
 }
+
+static uint64_t nanoseconds(struct timespec t) {
+    return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
+file_origin file_origin_at(const file *f, size_t offset) {
+    const struct stat *s = &f->opened;
+    return (file_origin){s->st_dev,
+                         s->st_ino,
+                         (uint64_t)s->st_size,
+                         nanoseconds(s->st_mtim),
+                         nanoseconds(s->st_ctim),
+                         offset};
+}

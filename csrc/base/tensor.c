@@ -71,3 +71,18 @@ ov_status_e tensor_resize(tensor *t, const shape *s) {
     t->shape = *s;
     return OK;
 }
+
+void tensor_trim(tensor *t) {
+    enum { KEPT_BYTES = 4 << 20, SMALL_PART = 16 };
+    if (t->capacity <= KEPT_BYTES || t->fixed || !t->storage) return;
+    const size_t bytes = tensor_bytes(t);
+    buffer *storage;
+    if (bytes > t->capacity / SMALL_PART || t->type == STRING ||
+        buffer_create(bytes, &storage) != OK)
+        return;
+    memcpy(storage->data, t->data, bytes);
+    buffer_release(t->storage);
+    t->storage = storage;
+    t->data = storage->data;
+    t->capacity = bytes;
+}

@@ -27,6 +27,9 @@ void tensor_release(tensor *t);
  * fails unchanged. Whoever retained the old `storage` keeps the old bytes. */
 MUST_USE ov_status_e tensor_resize(tensor *t, const shape *s);
 
+/* Moves the contents to a smaller block if they fill a small part of a large one. */
+void tensor_trim(tensor *t);
+
 static inline size_t tensor_bytes(const tensor *t) {
     return type_bytes(t->type, shape_count(&t->shape));
 }

@@ -47,6 +47,8 @@ typedef struct gemm_kernels {
                  float *to, size_t panel_stride);
     /* Applies an activation in place to `rows` runs of `columns` floats. */
     void (*activate)(const activation *f, size_t rows, size_t columns, float *x, size_t stride);
+    /* For weights: subnormal factors slow some cores many-fold. */
+    void (*flush_subnormals)(size_t count, float *x);
 } gemm_kernels;
 
 KERNEL_TABLE_DECLARE(gemm_kernels)

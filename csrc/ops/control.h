@@ -14,3 +14,6 @@
 #include "graph/graph.h"
 
 extern const op_def op_if, op_loop;
+
+/* The inputs of a Loop, and of its body, before the carried values. */
+enum { LOOP_COUNT, LOOP_CONDITION, LOOP_CARRIED };

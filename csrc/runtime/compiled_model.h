@@ -1,7 +1,7 @@
 /* A model after the compile-time passes: counted, immutable, and shared by its requests. */
 #pragma once
 
-#include "graph/graph.h"
+#include "passes/pass.h"
 
 typedef struct compile_options {
     int threads;            /* for one inference; 0 means threads_default() */
@@ -26,3 +26,6 @@ MUST_USE ov_status_e compiled_model_restore(graph *source, graph *optimized,
                                             const compile_options *options, compiled_model **out);
 compiled_model *compiled_model_retain(compiled_model *m);
 void compiled_model_release(compiled_model *m);
+
+/* Release its `weights` afterwards. */
+pass_context compiled_model_pass_context(const compile_options *options);

@@ -12,6 +12,9 @@ typedef struct request {
     struct executor *executor;
     /* Stops a run before its next step, with INFER_CANCELLED. Whoever starts a run clears it. */
     atomic_bool cancelled;
+    /* Optional: called on the running thread before each step, and may set `cancelled`. */
+    void (*poll)(struct request *r);
+    void *poll_context;
 } request;
 
 MUST_USE ov_status_e request_create(compiled_model *model, request **out);

@@ -1,0 +1,126 @@
+#include "passes/fold.h"
+
+#include "graph/step.h"
+#include "ops/control.h"
+#include "passes/pass.h"
+
+/* What unpacking 4-bit weights to f32 takes. */
+enum { MOST_GROWTH = 8 };
+
+static bool inline_branch(rewrite *r, const node *n) {
+    double condition;
+    if (!value_as_real(rewrite_get(r, n->in[0]), &condition)) return false;
+    value **ports = graph_alloc(r->to, n->in_count + n->out_count, sizeof(void *));
+    if (!ports) return true;
+    for (size_t i = 1; i < n->in_count; i++) ports[i] = rewrite_get(r, n->in[i]);
+    graph_inline(r->to, attr_body(n, condition != 0 ? "then_body" : "else_body"), ports + 1,
+                 ports + n->in_count, fold_node, r->context);
+    for (size_t i = 0; i < n->out_count; i++) rewrite_set(r, n->out[i], ports[n->in_count + i]);
+    ((folding *)r->context)->inlined = true;
+    return true;
+}
+
+static bool has_constant_inputs(const node *n) {
+    for (size_t i = 0; i < n->in_count; i++)
+        if (!value_is_constant(n->in[i])) return false;
+    return true;
+}
+
+static size_t total_bytes(value *const *values, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!checked_add(total, value_bytes(values[i]), &total)) return SIZE_MAX;
+    return total;
+}
+
+static bool is_affordable(folding *f, const node *n) {
+    const size_t made = total_bytes(n->out, n->out_count);
+    if (made > f->budget) return false;
+    if (made > f->most_bytes && (f->forced || made / MOST_GROWTH > total_bytes(n->in, n->in_count)))
+        return false;
+    f->budget -= made;
+    return true;
+}
+
+static void release_copy(void *copy) { buffer_release(copy); }
+
+/* Weights that are still in their file are read into a copy, so that they do not stay in memory. */
+static ov_status_e read_input(const node *n, size_t index, arena *memory, const void **data) {
+    const value *v = n->in[index];
+    *data = v->storage->data;
+    if (buffer_is_resident(v->storage) || (index == 0 && (n->op->flags & OP_FETCHES))) return OK;
+    buffer *copy;
+    TRY(buffer_create(value_bytes(v), &copy));
+    TRY(arena_defer(memory, release_copy, copy));
+    *data = copy->data;
+    return buffer_read(v->storage, 0, copy->size, copy->data);
+}
+
+static ov_status_e evaluate(const node *n, int threads, arena *memory, value **results) {
+    const void **in = arena_alloc(memory, n->in_count, sizeof(void *));
+    void **out = arena_alloc(memory, n->out_count, sizeof(void *));
+    if (!in || !out) return fail_no_memory();
+    for (size_t i = 0; i < n->in_count; i++) TRY(read_input(n, i, memory, &in[i]));
+    for (size_t i = 0; i < n->out_count; i++)
+        results[i] = graph_add_blank(n->graph, n->out[i]->type, &n->out[i]->shape, &out[i]);
+    return n->graph->status == OK ? node_blame(n, node_evaluate(n, in, out, threads))
+                                  : n->graph->status;
+}
+
+/* A node that fails may be in a branch that is never taken, so it is left to fail when it runs. */
+static void fold_outputs(rewrite *r, const node *old, const node *n, bool forced) {
+    arena memory = {0};
+    value **results = arena_alloc(&memory, n->out_count, sizeof(void *));
+    const ov_status_e status = results
+                                   ? evaluate(n, ((folding *)r->context)->threads, &memory, results)
+                                   : fail_no_memory();
+    for (size_t i = 0; status == OK && i < n->out_count; i++)
+        rewrite_set(r, old->out[i], results[i]);
+    if (forced || status == NOT_ALLOCATED) graph_fail(r->to, status);
+    arena_clear(&memory);
+}
+
+bool fold_node(rewrite *r, const node *n) {
+    folding *f = r->context;
+    if (n->op == &op_if) return inline_branch(r, n);
+    const node *copy = rewrite_copy(r, n);
+    if (r->to->status != OK) return true;
+    const value *first = copy->out[0];
+    if (first->data) {
+        for (size_t i = 0; i < n->out_count; i++) {
+            const value *v = copy->out[i];
+            if (v->data)
+                rewrite_set(r, n->out[i], graph_add_data(r->to, v->type, &v->shape, v->data));
+        }
+        return true;
+    }
+    if (!has_constant_inputs(copy) || !node_is_foldable(copy) || (f->spares && f->spares(n)))
+        return true;
+    if (n->op->flags & OP_VIEW)
+        return rewrite_set(
+            r, n->out[0],
+            graph_add_constant(r->to, first->type, &first->shape, copy->in[0]->storage));
+    const bool forced = f->forced && r->from == f->source && f->forced[n->id];
+    if (forced || is_affordable(f, copy)) fold_outputs(r, n, copy, forced);
+    return true;
+}
+
+static bool may_fold(const node *n) {
+    if (n->op == &op_if) return n->in[0]->data != NULL;
+    return n->op->infer && (n->out[0]->data || (has_constant_inputs(n) && node_is_foldable(n)));
+}
+
+/* The budget keeps a small file from making gigabytes of constants. */
+static ov_status_e fold_constants(graph **g, pass_context *context) {
+    enum { MOST_BYTES = 16 << 20, SPARE_BYTES = 64 << 20, CHAIN_LENGTH = 6 };
+    folding f = {.most_bytes = MOST_BYTES, .budget = SPARE_BYTES, .threads = context->threads};
+    for (size_t i = 0; i < (*g)->node_count; i++) {
+        const node *n = (*g)->nodes[i];
+        if (n->live && n->op == &op_constant)
+            f.budget += value_bytes(n->out[0]) * MOST_GROWTH * CHAIN_LENGTH;
+    }
+    return graph_apply(g, fold_node, &f);
+}
+
+PASS_DEFINE(fold_early) = {"fold", AT_COMPILE, 40, .wants = may_fold, .run = fold_constants};
+PASS_DEFINE(fold_late) = {"fold", AT_COMPILE, 190, .wants = may_fold, .run = fold_constants};

@@ -1,0 +1,104 @@
+#include "runtime/compiled_model.h"
+
+#include "base/threads.h"
+#include "graph/step.h"
+#include "ops/control.h"
+#include "runtime/plan.h"
+
+pass_context compiled_model_pass_context(const compile_options *options) {
+    return (pass_context){.precision = options->precision == BF16 ? BF16 : F32,
+                          .optimize = !options->unoptimized,
+                          .threads = options->threads};
+}
+
+static ov_status_e check_runnable(const graph *g) {
+    for (size_t i = 0; i < g->node_count; i++) {
+        const node *n = g->nodes[i];
+        for (size_t j = 0; (n->live || n->op == &op_parameter) && j < n->out_count; j++)
+            if (n->out[j]->type == STRING || n->out[j]->type == DYNAMIC)
+                return node_blame(n,
+                                  fail(NOT_IMPLEMENTED, "a model cannot run on values of type %s",
+                                       type_name(n->out[j]->type)));
+        if (!n->live || !n->op->infer) continue;
+        for (const attr *a = n->attrs; a && a->name; a++)
+            if (a->kind == ATTR_GRAPH) TRY(check_runnable(a->body));
+        if (n->op != &op_if && n->op != &op_loop && !node_is_runnable(n))
+            return node_blame(n, fail(NOT_IMPLEMENTED, "cannot run on %s",
+                                      type_name((n->in_count ? n->in : n->out)[0]->type)));
+    }
+    return OK;
+}
+
+static ov_status_e optimize(compiled_model *m, const graph *source) {
+    TRY(graph_rewrite(source, NULL, NULL, &m->source));
+    rewrite r;
+    TRY(rewrite_begin(&r, source, NULL));
+    r.to->drops_value_names = true;
+    r.to->info_count = 0;
+    for (size_t i = 0; i < source->input_count; i++) {
+        const value *v = source->inputs[i].value;
+        rewrite_set(&r, v, graph_add_input(r.to, v->type, &v->shape, NULL));
+    }
+    rewrite_nodes(&r, NULL);
+    for (size_t i = 0; i < source->output_count; i++)
+        graph_add_output(r.to, rewrite_get(&r, source->outputs[i].value), NULL);
+    TRY(rewrite_end(&r, &m->optimized));
+
+    pass_context context = compiled_model_pass_context(&m->options);
+    const ov_status_e status = passes_run(&m->optimized, AT_COMPILE, &context);
+    buffer_release(context.weights);
+    TRY(status);
+    return graph_apply(&m->optimized, NULL, NULL); /* dead nodes still hold their constants */
+}
+
+static ov_status_e make_runnable(compiled_model *m) {
+    TRY(check_runnable(m->optimized));
+    TRY(plan_fetch_constants(m->optimized));
+    return program_create(m->optimized, &m->program);
+}
+
+static compiled_model *allocate(const compile_options *options) {
+    compiled_model *m = mem_zalloc(1, sizeof *m);
+    if (!m) return NULL;
+    m->options = *options;
+    m->options.threads = options->threads > 0 ? (int)min_size((size_t)options->threads, MAX_THREADS)
+                                              : threads_default();
+    m->references = 1;
+    return m;
+}
+
+static ov_status_e finish(compiled_model *m, ov_status_e status, compiled_model **out) {
+    if (status == OK) status = make_runnable(m);
+    if (status != OK) compiled_model_release(m);
+    *out = status == OK ? m : NULL;
+    return status;
+}
+
+ov_status_e compiled_model_create(const graph *source, const compile_options *options,
+                                  compiled_model **out) {
+    compiled_model *m = allocate(options);
+    return finish(m, m ? optimize(m, source) : fail_no_memory(), out);
+}
+
+ov_status_e compiled_model_restore(graph *source, graph *optimized, const compile_options *options,
+                                   compiled_model **out) {
+    compiled_model *m = allocate(options);
+    if (m) {
+        m->source = graph_retain(source);
+        m->optimized = graph_retain(optimized);
+    }
+    return finish(m, m ? OK : fail_no_memory(), out);
+}
+
+compiled_model *compiled_model_retain(compiled_model *m) {
+    if (m) m->references++;
+    return m;
+}
+
+void compiled_model_release(compiled_model *m) {
+    if (!m || --m->references) return;
+    program_free(m->program);
+    graph_release(m->optimized);
+    graph_release(m->source);
+    mem_free(m);
+}

@@ -1,0 +1,161 @@
+#include "runtime/request.h"
+
+#include <string.h>
+
+#include "runtime/executor.h"
+
+static ov_status_e create_tensors(const graph_port *ports, size_t count, tensor ***out) {
+    *out = mem_zalloc(count, sizeof(void *));
+    if (!*out) return fail_no_memory();
+    for (size_t i = 0; i < count; i++) {
+        shape s = ports[i].value->shape.rank == UNKNOWN ? SHAPE(0) : ports[i].value->shape;
+        for (int axis = 0; axis < s.rank; axis++)
+            s.dims[axis] = s.dims[axis] == UNKNOWN ? 0 : s.dims[axis];
+        TRY(tensor_create(ports[i].value->type, &s, &(*out)[i]));
+    }
+    return OK;
+}
+
+static ov_status_e request_fill(request *r) {
+    const graph *g = r->model->source;
+    TRY(create_tensors(g->inputs, g->input_count, &r->inputs));
+    TRY(create_tensors(g->outputs, g->output_count, &r->outputs));
+    return executor_create(r->model->program, r, &r->executor);
+}
+
+ov_status_e request_create(compiled_model *model, request **out) {
+    *out = NULL;
+    request *r = mem_zalloc(1, sizeof *r);
+    if (!r) return fail_no_memory();
+    r->model = compiled_model_retain(model);
+    const ov_status_e status = request_fill(r);
+    if (status == OK)
+        *out = r;
+    else
+        request_free(r);
+    return status;
+}
+
+static void release_tensors(tensor **tensors, size_t count) {
+    for (size_t i = 0; tensors && i < count; i++) tensor_release(tensors[i]);
+    mem_free(tensors);
+}
+
+void request_free(request *r) {
+    if (!r) return;
+    executor_free(r->executor);
+    release_tensors(r->inputs, r->model->source->input_count);
+    release_tensors(r->outputs, r->model->source->output_count);
+    compiled_model_release(r->model);
+    mem_free(r);
+}
+
+static ov_status_e check_shape(const graph_port *port, const shape *given) {
+    const shape *wanted = &port->value->shape;
+    if (!shape_compatible(wanted, given))
+        return fail(PARAMETER_MISMATCH, "expected the shape %s, got %s", SHAPE_TEXT(wanted),
+                    SHAPE_TEXT(given));
+    for (int i = 0; port->min_dims && port->max_dims && i < wanted->rank; i++) {
+        const bool low = given->dims[i] < port->min_dims[i];
+        if (low || (port->max_dims[i] >= 0 && given->dims[i] > port->max_dims[i]))
+            return fail(PARAMETER_MISMATCH,
+                        "expected at %s %" PRId64 " along axis %d, got the shape %s",
+                        low ? "least" : "most", low ? port->min_dims[i] : port->max_dims[i], i,
+                        SHAPE_TEXT(given));
+    }
+    return OK;
+}
+
+static ov_status_e check_tensor(const graph *g, bool is_input, size_t index, const tensor *t) {
+    const char *role = is_input ? "input" : "output";
+    const size_t count = is_input ? g->input_count : g->output_count;
+    if (index >= count)
+        return fail(OUT_OF_BOUNDS, "there is no %s %zu: the model has %zu", role, index, count);
+    const graph_port *port = is_input ? &g->inputs[index] : &g->outputs[index];
+    ov_status_e status = OK;
+    if (t->type != port->value->type)
+        status = fail(PARAMETER_MISMATCH, "expected the type %s, got %s",
+                      type_name(port->value->type), type_name(t->type));
+    else if (is_input || shape_is_static(&port->value->shape))
+        status = check_shape(port, &t->shape);
+    if (status == OK &&
+        (uintptr_t)t->data & (min_size(max_size(type_size(t->type), 1), sizeof(double)) - 1))
+        status = fail(PARAMETER_MISMATCH, "its data is not aligned for %s", type_name(t->type));
+    if (status == OK) return OK;
+    return port->names.count ? fail_within(status, "%s '%s'", role, port->names.items[0])
+                             : fail_within(status, "%s %zu", role, index);
+}
+
+static ov_status_e set_tensor(request *r, bool is_input, size_t index, tensor *t) {
+    TRY(check_tensor(r->model->source, is_input, index, t));
+    tensor **slot = is_input ? &r->inputs[index] : &r->outputs[index];
+    tensor_retain(t);
+    tensor_release(*slot);
+    *slot = t;
+    return OK;
+}
+
+ov_status_e request_set_input(request *r, size_t index, tensor *t) {
+    return set_tensor(r, true, index, t);
+}
+ov_status_e request_set_output(request *r, size_t index, tensor *t) {
+    return set_tensor(r, false, index, t);
+}
+
+static ov_status_e check_inputs(const graph *g, tensor *const *inputs) {
+    for (size_t i = 0; i < g->input_count; i++) TRY(check_tensor(g, true, i, inputs[i]));
+    return OK;
+}
+
+ov_status_e request_check_inputs(const request *r) {
+    return check_inputs(r->model->source, r->inputs);
+}
+
+static bool overlaps_an_output(const graph *g, const tensor *input, tensor *const *outputs) {
+    const uintptr_t start = (uintptr_t)input->data, end = start + tensor_bytes(input);
+    for (size_t i = 0; i < g->output_count; i++) {
+        const tensor *t = outputs[i];
+        if (t == input || ((uintptr_t)t->data < end && start < (uintptr_t)t->data + t->capacity))
+            return true;
+    }
+    return false;
+}
+
+/* A caller may feed an output's tensor back as an input, as with a recurrent state. */
+static ov_status_e infer_on_copies(request *r, tensor *const *inputs, tensor *const *outputs,
+                                   tensor **used) {
+    const graph *g = r->model->source;
+    for (size_t i = 0; i < g->input_count; i++) {
+        const tensor *t = inputs[i];
+        if (!overlaps_an_output(g, t, outputs)) {
+            TRY(tensor_wrap(t->type, &t->shape, t->data, NULL, &used[i]));
+            continue;
+        }
+        TRY(tensor_create(t->type, &t->shape, &used[i]));
+        if (tensor_bytes(t)) memcpy(used[i]->data, t->data, tensor_bytes(t));
+    }
+    return executor_run(r->executor, used, outputs);
+}
+
+ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs) {
+    const graph *g = r->model->source;
+    TRY(check_inputs(g, inputs));
+    bool overlapping = false;
+    for (size_t i = 0; i < g->input_count; i++)
+        overlapping |= overlaps_an_output(g, inputs[i], outputs);
+    if (!overlapping) return executor_run(r->executor, inputs, outputs);
+    tensor **used = mem_zalloc(g->input_count, sizeof(void *));
+    const ov_status_e status = used ? infer_on_copies(r, inputs, outputs, used) : fail_no_memory();
+    release_tensors(used, g->input_count);
+    return status;
+}
+
+ov_status_e request_infer(request *r) { return request_infer_with(r, r->inputs, r->outputs); }
+
+ov_status_e request_profile(const request *r, step_profile **steps, size_t *count) {
+    *count = executor_profile(r->executor, NULL);
+    *steps = mem_alloc(*count, sizeof **steps);
+    if (!*steps) return fail_no_memory();
+    executor_profile(r->executor, *steps);
+    return OK;
+}
