@@ -1,7 +1,9 @@
 /* What stands behind the public handles, and the conversions between public and internal forms. */
 #pragma once
 
+#include "api/async.h"
 #include "api/config.h"
+#include "graph/bounds.h"
 #include "openvino/c/ov_core.h"
 #include "runtime/request.h"
 
@@ -28,13 +30,6 @@ void log_line(const config *settings, log_level level, const char *format, ...) 
 
 /* ---- Shapes ---- */
 
-/* A partial shape with its bounds. Axis i may have min[i]..max[i] elements; no maximum is -1. */
-typedef struct bounded_shape {
-    shape shape;
-    bool bounded; /* some open dimension has a bound */
-    int64_t min[MAX_RANK], max[MAX_RANK];
-} bounded_shape;
-
 /* The imports check the caller's struct; the exports allocate its dims. */
 MUST_USE ov_status_e shape_import(ov_shape_t from, shape *out);
 MUST_USE ov_status_e shape_export(const shape *s, ov_shape_t *out);
@@ -42,8 +37,6 @@ MUST_USE ov_status_e partial_shape_import(ov_partial_shape_t from, bounded_shape
 /* `min` and `max` are as in graph_port, and may be NULL. */
 MUST_USE ov_status_e partial_shape_export(const shape *s, const int64_t *min, const int64_t *max,
                                           ov_partial_shape_t *out);
-/* Gives input `index` of `g` the bounds of `s`, if it has any. */
-void input_set_bounds(graph *g, size_t index, const bounded_shape *s);
 
 /* ---- Tensors and layouts ---- */
 
@@ -78,6 +71,8 @@ void model_replace(const ov_model_t *model, graph *g);
 /* The same where `g` has other inputs: input ports taken earlier go on describing the old ones. */
 void model_replace_inputs(const ov_model_t *model, graph *g);
 
+static inline const char *model_name(const graph *g) { return g->name ? g->name : "Model"; }
+
 typedef enum { SIDE_INPUT, SIDE_OUTPUT } port_side;
 
 static inline size_t side_count(const graph *g, port_side side) {
@@ -92,6 +87,16 @@ MUST_USE ov_status_e port_find_only(const graph *g, port_side side, size_t *inde
 MUST_USE ov_status_e port_find_name(const graph *g, port_side side, const char *name,
                                     size_t *index);
 MUST_USE ov_status_e port_check_index(const graph *g, port_side side, size_t index);
+/* Any of those three. A NULL name is refused. */
+typedef struct port_choice {
+    enum { PICK_ONLY, PICK_NAME, PICK_INDEX } by;
+    const char *name;
+    size_t index;
+} port_choice;
+#define PORT_ONLY ((port_choice){.by = PICK_ONLY})
+#define PORT_NAMED(text) ((port_choice){.by = PICK_NAME, .name = (text)})
+#define PORT_AT(position) ((port_choice){.by = PICK_INDEX, .index = (position)})
+MUST_USE ov_status_e port_pick(const graph *g, port_side side, port_choice choice, size_t *index);
 /* Among the inputs, and then the outputs. */
 MUST_USE ov_status_e port_find_any(const graph *g, const char *name, port_side *side,
                                    size_t *index);
@@ -106,6 +111,10 @@ struct ov_output_const_port {
     port_side side;
     size_t index;
 };
+
+static inline const ov_output_const_port_t *const_port(const ov_output_port_t *port) {
+    return (const ov_output_const_port_t *)port;
+}
 
 /* Checks `index`. */
 MUST_USE ov_status_e port_create(const ov_model_t *model, port_side side, size_t index,
@@ -127,23 +136,31 @@ struct ov_core {
 MUST_USE ov_status_e core_config(const ov_core_t *core, const char *device, size_t count,
                                  const ov_property_t *properties, config *out);
 
+/* Accepts the spellings of the CPU. */
+MUST_USE ov_status_e check_device(const char *device);
+/* A copy of a model that the caller lends only for the call. */
+MUST_USE ov_status_e bytes_copy(const void *bytes, size_t size, buffer **out);
+/* UTF-8 for a wide path, to free with mem_free. */
+MUST_USE ov_status_e path_from_wide(const wchar_t *wide, char **out);
+
 /* A compiled model's handle is one reference to this. */
 struct ov_compiled_model {
     compiled_model *compiled;
     ov_model_t *ports; /* holds compiled->source */
     config settings;   /* with streams and threads resolved */
     bool from_cache;
-    int running; /* asynchronous runs in progress, under the lock in async.c */
+    async_lane lane;
     atomic_size_t references;
 };
 
-typedef enum { RUN_IDLE, RUN_SYNC, RUN_QUEUED, RUN_ASYNC } run_state;
+/* RUN_TORN is for good: the thread that ran the request stayed behind in a fork. */
+typedef enum { RUN_IDLE, RUN_SYNC, RUN_QUEUED, RUN_ASYNC, RUN_TORN } run_state;
 
 struct ov_infer_request {
     request *request;
     ov_compiled_model_t *owner;
     _Atomic run_state state;
-    struct async_state *async; /* made by the first asynchronous call */
+    struct async_state *_Atomic async; /* made by the first asynchronous call */
 };
 
 /* Around a run on this thread (request_infer or request_infer_with): the first waits for an
@@ -154,3 +171,7 @@ static inline void infer_end(ov_infer_request_t *r) {
 }
 /* Gives REQUEST_BUSY while the request runs. */
 MUST_USE ov_status_e infer_check_idle(const ov_infer_request_t *r);
+/* Moves an idle request to `state`, and forgets any earlier cancellation. */
+MUST_USE ov_status_e infer_claim(ov_infer_request_t *r, run_state state);
+/* Frees a request that no other thread can reach. */
+void infer_request_destroy(ov_infer_request_t *r);

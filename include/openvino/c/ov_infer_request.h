@@ -81,8 +81,8 @@ OPENVINO_C_API(ov_status_e) ov_infer_request_start_async(ov_infer_request_t *inf
 /* Stops the current run before its next step. The callback is still called. */
 OPENVINO_C_API(ov_status_e) ov_infer_request_cancel(ov_infer_request_t *infer_request);
 
-/* Blocks until the request is idle and its callback has returned, and gives the status of the last
- * asynchronous run. Inside that callback, it does not wait for the callback itself. */
+/* Blocks until the latest asynchronous run has ended and its callback has returned, and gives the
+ * run's status. Called inside a callback, it waits for the run alone. */
 OPENVINO_C_API(ov_status_e) ov_infer_request_wait(ov_infer_request_t *infer_request);
 
 /* The same for `timeout` milliseconds at most. Gives RESULT_NOT_READY after that, or if the request
@@ -90,8 +90,9 @@ OPENVINO_C_API(ov_status_e) ov_infer_request_wait(ov_infer_request_t *infer_requ
 OPENVINO_C_API(ov_status_e)
 ov_infer_request_wait_for(ov_infer_request_t *infer_request, int64_t timeout);
 
-/* Copies `callback`. It is called on a library thread after each asynchronous run, failed or not,
- * when the request is idle again: it may read, restart, wait for or free the request. */
+/* `callback` is not copied, and must stay alive. It is called on a library thread after each
+ * asynchronous run, failed or not, when the request is idle again: it may read, restart, wait for
+ * or free the request. The callbacks of one compiled model are called one at a time. */
 OPENVINO_C_API(ov_status_e)
 ov_infer_request_set_callback(ov_infer_request_t *infer_request, const ov_callback_t *callback);
 

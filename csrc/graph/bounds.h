@@ -1,0 +1,16 @@
+/* Limits on the open dimensions of an input. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Axis i may have min[i]..max[i] elements; no maximum is -1. */
+typedef struct bounded_shape {
+    shape shape;
+    bool bounded; /* some open dimension has a bound; without one, the arrays are not read */
+    int64_t min[MAX_RANK], max[MAX_RANK];
+} bounded_shape;
+
+/* The shape of a port, with every entry of the arrays filled. */
+bounded_shape port_bounds(const graph_port *port);
+/* Gives input `index` of `g` the bounds of `s`, if it has any. */
+void input_set_bounds(graph *g, size_t index, const bounded_shape *s);
