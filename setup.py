@@ -1,12 +1,15 @@
 """Builds libpyov.so and its cffi binding. The metadata is in pyproject.toml."""
 
+import functools
 import hashlib
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +23,7 @@ COMMON = [
     *("-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Icsrc", "-fPIC", "-pthread"),
     *("-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=off"),
 ]
+PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
 AVX512 = [
@@ -56,6 +60,38 @@ def run(*command: object, stdin: str | None = None) -> str:
     return done.stdout
 
 
+def require(what: str, debian: str, fedora: str, code: str, *flags: str) -> None:
+    """Stop with the name of the package to install, unless the compiler accepts `code`."""
+    command = [*CC, *CFLAGS, *flags, "-fsyntax-only", "-xc", "-"]
+    try:
+        subprocess.run(command, input=code, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError) as problem:
+        detail = getattr(problem, "stderr", problem)
+        advice = f"`apt install {debian}` (Debian, Ubuntu) or `dnf install {fedora}` (Fedora)"
+        raise SystemExit(
+            f"{detail}\nerror: building pyov needs {what}: run {advice}"
+        ) from None
+
+
+def machine() -> str:
+    return run(*CC, "-dumpmachine").split("-")[0]
+
+
+def check_toolchain() -> None:
+    compiler = ("a C compiler, GCC 11 or Clang 14 at least", "build-essential", "gcc")
+    require(*compiler, "#include <stdio.h>")
+    newest = [flag for flags in DOT_SETS.get(machine(), {}).values() for flag in flags]
+    require(*compiler, "extern int x;", *newest)
+    require("expat's headers", "libexpat1-dev", "expat-devel", "#include <expat.h>")
+    require(
+        "Python's headers",
+        "python3-dev",
+        "python3-devel",
+        "#include <pyconfig.h>",
+        PYTHON_H,
+    )
+
+
 def build_id() -> str:
     """A hash of the C sources, which tells one build's compiled graphs from another's."""
     digest = hashlib.sha256()
@@ -64,19 +100,21 @@ def build_id() -> str:
     return digest.hexdigest()[:32]
 
 
+@functools.cache
+def instruction_sets(*, dot: bool) -> dict[str, list[str]]:
+    """What a kernel file is compiled for, with the flags for each."""
+    steps = DOT_SETS.get(machine(), {}) if dot else {}
+    return {"generic": [], **BASE_SETS.get(machine(), {}), **steps}
+
+
 def units() -> list[tuple[Path, str, list[str]]]:
     """Each object of the library as its source, its variant and its own flags."""
-    machine = run(*CC, "-dumpmachine").split("-")[0]
-    base = {"generic": [], **BASE_SETS.get(machine, {})}
     found = []
     for source in files("csrc", "*.c"):
         if source.name.endswith("_kernels.c"):
-            dot = (
-                DOT_SETS.get(machine, {})
-                if source.name.endswith("_dot_kernels.c")
-                else {}
-            )
-            for isa, flags in {**base, **dot}.items():
+            for isa, flags in instruction_sets(
+                dot=source.name.endswith("_dot_kernels.c")
+            ).items():
                 found.append((source, isa, ["-O3", f"-DKERNEL_ISA={isa}", *flags]))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
@@ -111,14 +149,18 @@ def compile_object(source: Path, target: Path, flags: list[str]) -> Path:
     return target
 
 
-def compile_library(folder: Path) -> list[Path]:
+def compile_library(folder: Path, wanted: Callable[[Path], bool] = bool) -> list[Path]:
+    """The objects of those sources that are `wanted`, brought up to date in `folder`."""
+
     def compile_unit(unit: tuple[Path, str, list[str]]) -> Path:
         source, variant, flags = unit
         target = folder / variant / source.with_suffix(".o")
         return compile_object(source, target, [*COMMON, *flags, *CFLAGS])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(compile_unit, units()))
+        return list(
+            pool.map(compile_unit, [unit for unit in units() if wanted(unit[0])])
+        )
 
 
 def public_includes() -> str:
@@ -157,20 +199,16 @@ class Build(build_ext):
         return super().get_ext_filename(fullname)
 
     def build_extensions(self) -> None:
-        temp = Path(self.build_temp)
+        check_toolchain()
+        # Not build_temp, which an editable install throws away.
+        temp = Path(
+            "build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+        )
         library = Path(self.get_ext_fullpath("pyov.libpyov"))
         library.parent.mkdir(parents=True, exist_ok=True)
         link = [*CC, *CFLAGS, "-shared", "-pthread", *LDFLAGS]
-        objects = compile_library(temp)
-        run(
-            *link,
-            *objects,
-            "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete",
-            "-lexpat",
-            "-lm",
-            "-o",
-            library,
-        )
+        options = "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete"
+        run(*link, *compile_library(temp), options, "-lexpat", "-lm", "-o", library)
         binding = self.get_ext_fullpath("pyov._ffi")
         run(
             *link,
@@ -191,14 +229,7 @@ class Build(build_ext):
             ffi.cdef(cdef)
             ffi.set_source("pyov._ffi", public_includes(), compiler_verbose=False)
             ffi.emit_c_code(str(source))
-        python = sysconfig.get_paths()["include"]
-        flags = [
-            "-O1",
-            "-fPIC",
-            "-Iinclude",
-            f"-I{python}",
-            "-DPy_LIMITED_API=0x030A0000",
-        ]
+        flags = ["-O1", "-fPIC", "-Iinclude", PYTHON_H, "-DPy_LIMITED_API=0x030A0000"]
         return compile_object(source, source.with_suffix(".o"), flags)
 
     def run(self) -> None:

@@ -1,0 +1,10 @@
+# Any release serves a request for an earlier one with the same major number.
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/../pkgconfig/pyov.pc" _line REGEX "^Version: ")
+string(REPLACE "Version: " "" PACKAGE_VERSION "${_line}")
+string(REGEX MATCH "^[0-9]+" _major "${PACKAGE_VERSION}")
+if(PACKAGE_FIND_VERSION_MAJOR EQUAL _major AND NOT PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
+    set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+    set(PACKAGE_VERSION_EXACT TRUE)
+endif()
