@@ -1,0 +1,117 @@
+/* Gathers, scatters, and ops that work on positions. */
+#include "formats/onnx/lowering.h"
+
+static value *lower_gather(call *c) {
+    return emit_gather(c->g, c->in[0], c->in[1], int_attr(c, "axis", 0));
+}
+
+static value *lower_gather_elements(call *c) {
+    return EMIT_WITH(c->g, "GatherElements", ATTRS(A_INT("axis", int_attr(c, "axis", 0))), c->in[0],
+                     c->in[1]);
+}
+
+static value *lower_gather_nd(call *c) {
+    return EMIT_WITH(c->g, "GatherND", ATTRS(A_INT("batch_dims", int_attr(c, "batch_dims", 0))),
+                     c->in[0], c->in[1]);
+}
+
+static const char *scatter_reduction(call *c) {
+    static const char *const names[] = {"none", "sum", "prod", "max", "min"};
+    return names[choice_attr(c, "reduction", "none|add|mul|max|min")];
+}
+
+static value *lower_scatter_elements(call *c) {
+    return EMIT_WITH(c->g, "ScatterElementsUpdate",
+                     ATTRS(A_TEXT("reduction", scatter_reduction(c))), c->in[0], c->in[1], c->in[2],
+                     graph_add_int(c->g, int_attr(c, "axis", 0)));
+}
+
+static value *lower_scatter_nd(call *c) {
+    return EMIT_WITH(c->g, "ScatterNDUpdate", ATTRS(A_TEXT("reduction", scatter_reduction(c))),
+                     c->in[0], c->in[1], c->in[2]);
+}
+
+static value *lower_tensor_scatter(call *c) {
+    graph *g = c->g;
+    value *cache = c->in[0], *update = c->in[1];
+    const int64_t axis = int_attr(c, "axis", -2);
+    value *places = along_axis(g, emit_iota(g, dim_of(g, update, axis)), update, axis);
+    if (c->in[2]) places = emit_add(g, places, along_axis(g, c->in[2], update, 0));
+    if (choice_attr(c, "mode", "linear|circular"))
+        places = emit_binary(g, "FloorMod", places, dim_of(g, cache, axis));
+    return EMIT(g, "ScatterElementsUpdate", cache, emit_expand(g, places, shape_of(g, update)),
+                update, graph_add_int(g, axis));
+}
+
+static value *lower_compress(call *c) {
+    graph *g = c->g;
+    const onnx_attr *axis = find_attr(c, "axis", ONNX_INT);
+    value *kept = as_vector(g, emit_unary(g, "NonZero", as_vector(g, c->in[1])));
+    return axis ? emit_gather(g, c->in[0], kept, axis->integer)
+                : emit_gather(g, as_vector(g, c->in[0]), kept, 0);
+}
+
+static value *lower_unique(call *c) {
+    const onnx_attr *axis = find_attr(c, "axis", ONNX_INT);
+    value *in[] = {c->in[0], axis ? graph_add_int(c->g, axis->integer) : NULL};
+    const node *n = emit(c->g, "Unique", in, axis ? 2 : 1,
+                         ATTRS(A_BOOL("sorted", flag_attr(c, "sorted", true))));
+    for (size_t i = 0; i < 4; i++) set_output(c, i, node_output(n, i));
+    return NULL;
+}
+
+static value *lower_one_hot(call *c) {
+    graph *g = c->g;
+    value *off = emit_gather(g, c->in[2], graph_add_int(g, 0), 0);
+    value *on = emit_gather(g, c->in[2], graph_add_int(g, 1), 0);
+    return EMIT_WITH(
+        g, "OneHot",
+        ATTRS(A_INT("axis", int_attr(c, "axis", -1)), A_TEXT("negative_indices_mode", "normalize")),
+        emit_convert(g, c->in[0], I64), emit_convert(g, as_scalar(g, c->in[1]), I64), on, off);
+}
+
+/* Column minus row, for each place in the last two axes of `x`. */
+static value *diagonal_numbers(graph *g, value *x) {
+    value *rows = append_axes(g, emit_iota(g, dim_of(g, x, -2)), 1);
+    return emit_subtract(g, emit_iota(g, dim_of(g, x, -1)), rows);
+}
+
+static value *lower_eye_like(call *c) {
+    graph *g = c->g;
+    value *k = graph_add_int(g, int_attr(c, "k", 0));
+    return emit_convert(g, emit_binary(g, "Equal", diagonal_numbers(g, c->in[0]), k),
+                        type_attr(c, "dtype", c->in[0]->type));
+}
+
+static value *lower_trilu(call *c) {
+    graph *g = c->g;
+    value *x = c->in[0], *k = c->in[1] ? as_scalar(g, c->in[1]) : graph_add_int(g, 0);
+    value *kept = emit_binary(g, flag_attr(c, "upper", true) ? "GreaterEqual" : "LessEqual",
+                              diagonal_numbers(g, x), emit_convert(g, k, I64));
+    return emit_select(g, kept, x, scalar_like(g, x, 0));
+}
+
+static value *lower_array_feature_extractor(call *c) {
+    graph *g = c->g;
+    value *y = emit_gather(g, c->in[0], as_vector(g, c->in[1]), -1);
+    return known_rank(g, y) == 1 ? emit_unsqueeze(g, y, 0) : y;
+}
+
+const lowering indexing_lowerings[] = {
+    {"Compress", lower_compress, 2, 2, NULL, 0},
+    {"EyeLike", lower_eye_like, 1, 1, NULL, 0},
+    {"Gather", lower_gather, 2, 2, NULL, 0},
+    {"GatherElements", lower_gather_elements, 2, 2, NULL, 0},
+    {"GatherND", lower_gather_nd, 2, 2, NULL, 0},
+    {"NonZero", lower_directly, 1, 1, "NonZero", 0},
+    {"OneHot", lower_one_hot, 3, 3, NULL, 0},
+    {"Scatter", lower_scatter_elements, 3, 3, NULL, 0},
+    {"ScatterElements", lower_scatter_elements, 3, 3, NULL, 0},
+    {"ScatterND", lower_scatter_nd, 3, 3, NULL, 0},
+    {"TensorScatter", lower_tensor_scatter, 2, 3, NULL, 0},
+    {"Trilu", lower_trilu, 1, 2, NULL, 0},
+    {"Unique", lower_unique, 1, 1, NULL, 0},
+    {"ai.onnx.ml.ArrayFeatureExtractor", lower_array_feature_extractor, 2, 2, NULL, 0},
+    {"com.microsoft.Trilu", lower_trilu, 1, 2, NULL, 0},
+    {0},
+};
