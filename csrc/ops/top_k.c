@@ -1,0 +1,285 @@
+/* TopK. Values become unsigned keys whose order is the order of preference, so that one selection
+ * and one sort serve every type. */
+#include <math.h>
+#include <string.h>
+
+#include "base/threads.h"
+#include "kernels/reduce_kernels.h"
+#include "ops/axes.h"
+#include "ops/elementwise.h"
+#include "ops/math.h"
+
+enum { BEST_BATCH = 256, RADIX_WORTH = 48, SPARE_CANDIDATES = 24 };
+
+typedef struct top_k {
+    const reduce_kernels *kernels;
+    element_type type;
+    axis_split of;
+    size_t k, size, index_size;
+    size_t capacity; /* of a list of candidates */
+    size_t batches;  /* of columns in a block, when k is 1 */
+    size_t worker_size;
+    bool largest, by_index;
+} top_k;
+
+/* The lower key wins, and of equal keys the lower index. */
+typedef struct candidate {
+    uint64_t key;
+    size_t index;
+} candidate;
+
+static inline uint64_t key_at(const top_k *p, const void *x, size_t at) {
+    uint64_t key;
+    if (p->type == F32) {
+        const float number = ((const float *)x)[at] + 0.0f;
+        uint32_t bits;
+        memcpy(&bits, &number, sizeof bits);
+        key = isnan(number) ? UINT32_MAX : bits ^ (-(bits >> 31) | 1U << 31);
+    } else if (p->type == F64) {
+        const double number = ((const double *)x)[at] + 0.0;
+        memcpy(&key, &number, sizeof key);
+        key = isnan(number) ? UINT64_MAX : key ^ (-(key >> 63) | (uint64_t)1 << 63);
+    } else if (p->type == I32) {
+        key = ((const uint32_t *)x)[at] ^ 1U << 31;
+    } else {
+        key = ((const uint64_t *)x)[at] ^ (uint64_t)(p->type == I64) << 63;
+    }
+    return p->largest ? ~key : key;
+}
+
+/* Stable. `spare` is as long as `list`. */
+static void sort_by_key(candidate *list, size_t count, candidate *spare) {
+    if (count < RADIX_WORTH) {
+        for (size_t i = 0; i < count; i++) {
+            size_t rank = 0;
+            for (size_t j = 0; j < i; j++) rank += list[j].key <= list[i].key;
+            for (size_t j = i + 1; j < count; j++) rank += list[j].key < list[i].key;
+            spare[rank] = list[i];
+        }
+        memcpy(list, spare, count * sizeof *list);
+        return;
+    }
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++) varying |= list[i].key ^ list[0].key;
+    candidate *from = list, *to = spare;
+    for (int shift = 0; shift < 64; shift += 8) {
+        if (!(uint8_t)(varying >> shift)) continue;
+        size_t starts[257] = {0};
+        for (size_t i = 0; i < count; i++) starts[(uint8_t)(from[i].key >> shift) + 1]++;
+        for (size_t digit = 1; digit < 256; digit++) starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++) to[starts[(uint8_t)(from[i].key >> shift)]++] = from[i];
+        candidate *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != list) memcpy(list, from, count * sizeof *list);
+}
+
+/* The key that would be at `rank` if `keys` were sorted, and how many of its equals would come no
+ * later. Halving the range of keys takes at most 64 rounds, whatever their order. */
+static uint64_t key_of_rank(uint64_t *keys, size_t count, size_t rank, size_t *equals) {
+    for (;;) {
+        uint64_t low = UINT64_MAX, high = 0;
+        for (size_t i = 0; i < count; i++) {
+            low = keys[i] < low ? keys[i] : low;
+            high = keys[i] > high ? keys[i] : high;
+        }
+        if (low == high) {
+            *equals = rank + 1;
+            return low;
+        }
+        const uint64_t middle = low + (high - low) / 2;
+        size_t below = 0, kept = 0;
+        for (size_t i = 0; i < count; i++) below += keys[i] <= middle;
+        const bool lower = rank < below;
+        for (size_t i = 0; i < count; i++) {
+            keys[kept] = keys[i];
+            kept += (keys[i] <= middle) == lower;
+        }
+        rank -= lower ? 0 : below;
+        count = kept;
+    }
+}
+
+/* Keeps the best k in their order, and gives one with the worst key among them. */
+static candidate keep_best(candidate *list, size_t count, size_t k, uint64_t *keys) {
+    size_t equals, kept = 0;
+    for (size_t i = 0; i < count; i++) keys[i] = list[i].key;
+    candidate bar = {key_of_rank(keys, count, k - 1, &equals), 0};
+    for (size_t i = 0; i < count; i++) {
+        const candidate next = list[i];
+        list[kept] = next;
+        kept += next.key < bar.key;
+        if (next.key != bar.key || !equals) continue;
+        bar = next;
+        equals--;
+        kept++;
+    }
+    return bar;
+}
+
+/* Gathers what beats the k-th best so far, and thins the list out whenever it is full. */
+static void select_row(const top_k *p, const void *x, candidate *list) {
+    const size_t n = p->of.length, stride = p->of.inner;
+    candidate *spare = list + p->capacity;
+    size_t count = 0, i = 0;
+    for (; count < p->capacity; i++) list[count++] = (candidate){key_at(p, x, i * stride), i};
+    while (count > p->k) {
+        const candidate bar = keep_best(list, count, p->k, (uint64_t *)spare);
+        const float *row = p->type == F32 && stride == 1 ? x : NULL;
+        if (row && isnan(row[bar.index])) row = NULL;
+        for (count = p->k; count < p->capacity; i++) {
+            if (row) i = p->kernels->find_beyond(row, i, n, row[bar.index], p->largest);
+            if (i >= n) break;
+            list[count] = (candidate){key_at(p, x, i * stride), i};
+            count += list[count].key < bar.key;
+        }
+    }
+    if (!p->by_index) sort_by_key(list, p->k, spare);
+}
+
+static inline void emit(const step *s, size_t to, size_t from, size_t index) {
+    const top_k *p = s->params;
+    if (p->size == 4)
+        memcpy((char *)s->out[0] + to * 4, (const char *)s->in[0] + from * 4, 4);
+    else
+        memcpy((char *)s->out[0] + to * 8, (const char *)s->in[0] + from * 8, 8);
+    if (p->index_size == 4)
+        ((uint32_t *)s->out[1])[to] = (uint32_t)index;
+    else
+        ((uint64_t *)s->out[1])[to] = index;
+}
+
+static void run_any(const void *context, size_t first, size_t last, int worker) {
+    const step *s = context;
+    const top_k *p = s->params;
+    const size_t inner = p->of.inner;
+    candidate *list = (candidate *)((char *)s->scratch + (size_t)worker * p->worker_size);
+    for (size_t item = first; item < last; item++) {
+        const size_t block = item / inner, column = item % inner;
+        const size_t from = block * p->of.length * inner + column,
+                     to = block * p->k * inner + column;
+        const void *x = (const char *)s->in[0] + from * p->size;
+        if (p->k == 1) {
+            list[0] = (candidate){key_at(p, x, 0), 0};
+            for (size_t i = 1; i < p->of.length; i++)
+                if (key_at(p, x, i * inner) < list->key)
+                    *list = (candidate){key_at(p, x, i * inner), i};
+        } else {
+            select_row(p, x, list);
+        }
+        for (size_t i = 0; i < p->k; i++)
+            emit(s, to + i * inner, from + list[i].index * inner, list[i].index);
+    }
+}
+
+static void run_best_of_rows(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const step *s = context;
+    const top_k *p = s->params;
+    const size_t n = p->of.length;
+    int32_t indices[BEST_BATCH];
+    for (; first < last; first += BEST_BATCH) {
+        const size_t rows = min_size(BEST_BATCH, last - first);
+        p->kernels->best_in_rows(rows, n, (const float *)s->in[0] + first * n, p->largest, indices);
+        for (size_t i = 0; i < rows; i++)
+            emit(s, first + i, (first + i) * n + (size_t)indices[i], (size_t)indices[i]);
+    }
+}
+
+static void run_best_of_columns(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const step *s = context;
+    const top_k *p = s->params;
+    const size_t inner = p->of.inner;
+    int32_t indices[BEST_BATCH];
+    for (size_t item = first; item < last; item++) {
+        const size_t block = item / p->batches, column = item % p->batches * BEST_BATCH;
+        const size_t columns = min_size(BEST_BATCH, inner - column);
+        const size_t from = block * p->of.length * inner + column;
+        p->kernels->best_in_columns(p->of.length, columns, (const float *)s->in[0] + from, inner,
+                                    p->largest, indices);
+        for (size_t j = 0; j < columns; j++)
+            emit(s, block * inner + column + j, from + (size_t)indices[j] * inner + j,
+                 (size_t)indices[j]);
+    }
+}
+
+static ov_status_e top_k_run(const step *s) {
+    const top_k *p = s->params;
+    const double n = (double)p->of.length;
+    if (p->k > 1 || p->type != F32 || p->of.length > INT32_MAX)
+        parallel_for(s->threads, p->of.outer * p->of.inner, 0.2 * n + 30 * (double)p->k, run_any,
+                     s);
+    else if (p->of.inner == 1)
+        parallel_for(s->threads, p->of.outer, 3 + 0.06 * n, run_best_of_rows, s);
+    else
+        parallel_for(s->threads, p->of.outer * p->batches,
+                     (1 + 0.1 * n) * (double)min_size(BEST_BATCH, p->of.inner), run_best_of_columns,
+                     s);
+    return OK;
+}
+
+static ov_status_e top_k_prepare(step *s) {
+    const node *n = s->node;
+    const value *x = n->in[0];
+    int axis;
+    TRY(shape_axis(x->shape.rank, attr_int(n, "axis"), &axis));
+    top_k *p = step_alloc(s, 1, sizeof *p);
+    if (!p) return fail_no_memory();
+    *p = (top_k){.kernels = reduce_kernels_get(),
+                 .type = x->type,
+                 .k = (size_t)n->out[0]->shape.dims[axis],
+                 .size = type_size(x->type),
+                 .index_size = type_size(n->out[1]->type),
+                 .largest = attr_choice(n, "mode") == 0,
+                 .by_index = attr_choice(n, "sort") == 1};
+    axes_split(&x->shape, (axis_set)1 << axis, &p->of);
+    p->capacity = min_size(p->of.length, 2 * p->k + SPARE_CANDIDATES);
+    p->batches = div_up(p->of.inner, BEST_BATCH);
+    p->worker_size = round_up(2 * p->capacity * sizeof(candidate), MEM_ALIGNMENT);
+    s->scratch_size = p->worker_size * (size_t)s->threads;
+    s->params = p;
+    return OK;
+}
+
+static ov_status_e top_k_infer(node *n) {
+    const value *x = n->in[0], *count = n->in[1];
+    const element_type index_type = attr_type(n, "index_element_type");
+    TRY(expect_type_in(x, TYPES_NUMBER, "the input"));
+    TRY(expect_type_in(count, TYPES_INTEGER, "k"));
+    if (index_type != I32 && index_type != I64)
+        return fail(PARAMETER_MISMATCH, "index_element_type is %s, expected i32 or i64",
+                    type_name(index_type));
+    if (shape_is_static(&count->shape) && value_count(count) != 1)
+        return fail(PARAMETER_MISMATCH, "k has shape %s, expected one element",
+                    SHAPE_TEXT(&count->shape));
+    int64_t k = UNKNOWN;
+    if (value_int_at(count, 0, &k) && k < 0)
+        return fail(PARAMETER_MISMATCH, "k is %" PRId64 ", expected at least 0", k);
+    shape y = x->shape;
+    if (y.rank != UNKNOWN) {
+        int axis;
+        TRY(shape_axis(y.rank, attr_int(n, "axis"), &axis));
+        if (k < y.dims[axis] || k == 0) y.dims[axis] = k;
+    }
+    n->out[0]->shape = n->out[1]->shape = y;
+    n->out[1]->type = index_type;
+    return OK;
+}
+
+OP_DEFINE(op_top_k) = {
+    .name = "TopK",
+    .opset = 11,
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .outputs = 2,
+    .attrs = SCHEMA(A_REQUIRED("axis", ATTR_INT), A_CHOICE("mode", "max", "max|min"),
+                    A_CHOICE("sort", "value", "value|index|none"), A_BOOL("stable", false),
+                    A_TYPE("index_element_type", I32)),
+    .shape_inputs = INPUT(1),
+    .native_types = TYPES_COMPUTED,
+    .infer = top_k_infer,
+    .prepare = top_k_prepare,
+    .run = top_k_run,
+};
