@@ -14,5 +14,12 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "ops/recurrence.h"
 
 extern const op_def op_lstm_sequence, op_gru_sequence, op_rnn_sequence;
+
+/* Internal: the same with one input of packed weights in place of W, R and B. */
+extern const op_def op_packed_lstm, op_packed_gru, op_packed_rnn;
+
+/* The layer that a valid node of one of these ops describes, but for its batch and time. */
+MUST_USE ov_status_e recurrence_of_node(const node *n, recurrence *out);

@@ -1,0 +1,78 @@
+/* Older versions of ops that are not simply a case of the newest. */
+#include <string.h>
+#include <strings.h>
+
+#include "formats/build.h"
+#include "formats/ir/network.h"
+
+static void batch_norm_1(graph *g, const layer *l) {
+    value *const *in = l->in; /* gamma and beta come before the data */
+    layer_give(
+        l, layer_add(g, l, "BatchNormInference", VALUES(in[2], in[0], in[1], in[3], in[4]), NULL));
+}
+
+static void range_1(graph *g, const layer *l) {
+    layer_give(l, layer_add(g, l, "Range", l->in, 3, ATTRS(A_TYPE("output_type", l->in[0]->type))));
+}
+
+static void xor_1(graph *g, const layer *l) {
+    layer_give(l, layer_add(g, l, "LogicalXor", l->in, 2, NULL));
+}
+
+static void mvn_1(graph *g, const layer *l) {
+    const attr *listed = layer_attr(l, "reduction_axes");
+    value *axes = listed->count
+                      ? graph_add_ints(g, listed->ints, listed->count)
+                      : axes_from(g, l->in[0], layer_attr(l, "across_channels")->integer ? 1 : 2);
+    layer_give(l, layer_add(g, l, "MVN", VALUES(l->in[0], axes),
+                            ATTRS(A_TEXT("eps_mode", "INSIDE_SQRT"))));
+}
+
+/* The result has one axis for all the batch axes. */
+static void gather_nd_5(graph *g, const layer *l) {
+    const int64_t batch_dims = layer_attr(l, "batch_dims")->integer;
+    value *y = layer_add(g, l, "GatherND", l->in, 2, NULL)->out[0];
+    if (batch_dims > 1)
+        y = emit_reshape(g, y,
+                         CONCAT(g, 0, product_of(g, dims_of(g, y, 0, batch_dims)),
+                                dims_of(g, y, batch_dims, INT64_MAX)));
+    l->out[0] = y;
+}
+
+/* It has both sizes and scales, and an attribute says which count. */
+static void interpolate_4(graph *g, const layer *l) {
+    const bool by_sizes = strcasecmp(layer_attr(l, "shape_calculation_mode")->text, "sizes") == 0;
+    value *in[] = {l->in[0], l->in[by_sizes ? 1 : 2], l->in_count > 3 ? l->in[3] : NULL};
+    layer_give(l, layer_add(g, l, "Interpolate", in, l->in_count - 1, NULL));
+}
+
+static void interpolate_1(graph *g, const layer *l) {
+    const attr *axes = layer_attr(l, "axes");
+    const char *mode = layer_attr(l, "mode")->text;
+    const bool nearest = strcasecmp(mode, "nearest") == 0;
+    const bool corners = layer_attr(l, "align_corners")->integer && !nearest;
+    const bool linear = strcasecmp(mode, "linear") == 0;
+    const attr *fixed =
+        ATTRS(A_TEXT("mode", linear && l->in[0]->shape.rank < 5 ? "linear_onnx" : mode),
+              A_TEXT("shape_calculation_mode", "sizes"), A_TEXT("nearest_mode", "simple"),
+              A_TEXT("coordinate_transformation_mode", corners ? "align_corners" : "asymmetric"));
+    value *listed = graph_add_ints(g, axes->ints, axes->count);
+    layer_give(l, layer_add(g, l, "Interpolate", VALUES(l->in[0], l->in[1], listed), fixed));
+}
+
+const lowering ir_upgrades[] = {
+    {"BatchNormInference", 1, 4, 5, 5, NULL, batch_norm_1},
+    {"GatherND", 1, 7, 2, 2, SCHEMA(A_INT("batch_dims", 0)), gather_nd_5},
+    {"Interpolate", 1, 3, 2, 2,
+     SCHEMA(A_REQUIRED("axes", ATTR_INTS), A_REQUIRED("mode", ATTR_TEXT),
+            A_BOOL("align_corners", true)),
+     interpolate_1},
+    {"Interpolate", 4, 10, 3, 4, SCHEMA(A_REQUIRED("shape_calculation_mode", ATTR_TEXT)),
+     interpolate_4},
+    {"LSTMSequence", 1, 4, 0, 0, NULL, NULL},
+    {"MVN", 1, 5, 1, 1, SCHEMA(A_BOOL("across_channels", true), A_INTS("reduction_axes", NULL, 0)),
+     mvn_1},
+    {"Range", 1, 3, 3, 3, NULL, range_1},
+    {"Xor", 1, 0, 2, 2, NULL, xor_1},
+    {0},
+};
