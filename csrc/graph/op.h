@@ -20,6 +20,9 @@ typedef struct step {
     const struct node *node;           /* outlives the step */
     const char *kernel;                /* optional static text for profiles, such as "winograd" */
     struct tensor *const *dynamic_out; /* of an OP_DYNAMIC op: resize each, then fill it */
+    /* The next large constant that a later step reads, to fetch into cache meanwhile; or NULL. */
+    const void *upcoming;
+    size_t upcoming_size;
     arena *memory;
     size_t *view_offsets;
 } step;

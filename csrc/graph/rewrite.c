@@ -117,23 +117,38 @@ ov_status_e rewrite_end(rewrite *r, graph **out) {
     return status;
 }
 
-ov_status_e graph_rewrite(const graph *from, rewrite_fn visit, void *context, graph **out) {
-    rewrite r;
-    *out = NULL;
-    TRY(rewrite_begin(&r, from, context));
-    for (size_t i = 0; i < from->input_count; i++) rewrite_add_input(&r, i, NULL);
-    rewrite_nodes(&r, visit);
-    for (size_t i = 0; i < from->output_count; i++)
-        rewrite_add_output(&r, i, rewrite_get(&r, from->outputs[i].value));
-    return rewrite_end(&r, out);
+static ov_status_e end_with_same_outputs(rewrite *r, graph **out) {
+    for (size_t i = 0; i < r->from->output_count; i++)
+        rewrite_add_output(r, i, rewrite_get(r, r->from->outputs[i].value));
+    return rewrite_end(r, out);
 }
 
-ov_status_e graph_apply(graph **g, rewrite_fn visit, void *context) {
+ov_status_e rewrite_replace(rewrite *r, graph **g) {
     graph *rewritten;
-    TRY(graph_rewrite(*g, visit, context, &rewritten));
+    TRY(end_with_same_outputs(r, &rewritten));
     graph_release(*g);
     *g = rewritten;
     return OK;
+}
+
+static ov_status_e visit_all(rewrite *r, const graph *from, rewrite_fn visit, void *context) {
+    TRY(rewrite_begin(r, from, context));
+    for (size_t i = 0; i < from->input_count; i++) rewrite_add_input(r, i, NULL);
+    rewrite_nodes(r, visit);
+    return OK;
+}
+
+ov_status_e graph_rewrite(const graph *from, rewrite_fn visit, void *context, graph **out) {
+    rewrite r;
+    *out = NULL;
+    TRY(visit_all(&r, from, visit, context));
+    return end_with_same_outputs(&r, out);
+}
+
+ov_status_e graph_apply(graph **g, rewrite_fn visit, void *context) {
+    rewrite r;
+    TRY(visit_all(&r, *g, visit, context));
+    return rewrite_replace(&r, g);
 }
 
 void graph_inline(graph *to, const graph *body, value *const *inputs, value **outputs,

@@ -39,6 +39,8 @@ node *rewrite_copy_with(rewrite *r, const node *n, value *const *in, const attr 
 MUST_USE ov_status_e rewrite_begin(rewrite *r, const graph *from, void *context);
 void rewrite_nodes(rewrite *r, rewrite_fn visit);
 MUST_USE ov_status_e rewrite_end(rewrite *r, graph **out);
+/* Ends a rewrite of `*g` that keeps its outputs, and replaces `*g` unless it failed. */
+MUST_USE ov_status_e rewrite_replace(rewrite *r, graph **g);
 /* Adds an input with the names, layout and bounds of old input `index`, and maps it. With a
  * shape `s`, it has that one instead, and no bounds. */
 value *rewrite_add_input(rewrite *r, size_t index, const shape *s);

@@ -1,12 +1,12 @@
 /* Matrix products.
  *
- * Dense (internal): activation(x W + bias + residual) over the last axis of x. Its inputs are x, W
- * packed as [panels, depth, GEMM_PANEL], a bias for each column, and optionally a residual of the
- * output's shape. */
+ * Dense (internal): activation(x W + bias + residual) over the last axis of x. W is packed as
+ * [panels, depth, GEMM_PANEL], and is balanced unless its pairing table is empty. The bias has an
+ * element for each column. The residual is optional, and has the output's shape. */
 #pragma once
 
 #include "graph/graph.h"
 
 extern const op_def op_matmul, op_dense;
 
-enum { DENSE_X, DENSE_WEIGHTS, DENSE_BIAS, DENSE_RESIDUAL };
+enum { DENSE_X, DENSE_WEIGHTS, DENSE_PAIRING, DENSE_BIAS, DENSE_RESIDUAL };

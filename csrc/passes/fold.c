@@ -2,6 +2,7 @@
 
 #include "graph/step.h"
 #include "ops/control.h"
+#include "passes/pack_dense.h"
 #include "passes/pass.h"
 
 /* What unpacking 4-bit weights to f32 takes. */
@@ -111,9 +112,13 @@ static bool may_fold(const node *n) {
 }
 
 /* The budget keeps a small file from making gigabytes of constants. */
-static ov_status_e fold_constants(graph **g, pass_context *context) {
+static ov_status_e fold_constants(graph **g, const pass_context *context,
+                                  bool (*spares)(const node *)) {
     enum { MOST_BYTES = 16 << 20, SPARE_BYTES = 64 << 20, CHAIN_LENGTH = 6 };
-    folding f = {.most_bytes = MOST_BYTES, .budget = SPARE_BYTES, .threads = context->threads};
+    folding f = {.most_bytes = MOST_BYTES,
+                 .budget = SPARE_BYTES,
+                 .spares = spares,
+                 .threads = context->threads};
     for (size_t i = 0; i < (*g)->node_count; i++) {
         const node *n = (*g)->nodes[i];
         if (n->live && n->op == &op_constant)
@@ -122,5 +127,12 @@ static ov_status_e fold_constants(graph **g, pass_context *context) {
     return graph_apply(g, fold_node, &f);
 }
 
-PASS_DEFINE(fold_early) = {"fold", AT_COMPILE, 40, .wants = may_fold, .run = fold_constants};
-PASS_DEFINE(fold_late) = {"fold", AT_COMPILE, 190, .wants = may_fold, .run = fold_constants};
+static ov_status_e fold_before_packing(graph **g, pass_context *context) {
+    return fold_constants(g, context, pack_dense_reads);
+}
+static ov_status_e fold_all(graph **g, pass_context *context) {
+    return fold_constants(g, context, NULL);
+}
+
+PASS_DEFINE(fold_early) = {"fold", AT_COMPILE, 40, .wants = may_fold, .run = fold_before_packing};
+PASS_DEFINE(fold_late) = {"fold", AT_COMPILE, 190, .wants = may_fold, .run = fold_all};

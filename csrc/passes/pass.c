@@ -1,5 +1,7 @@
 #include "passes/pass.h"
 
+#include "ops/movement.h"
+
 /* The linker marks both ends of the section that PASS_DEFINE fills. */
 extern const pass_def *const passes_begin[] __asm__("__start_pyov_passes")
     __attribute__((visibility("hidden")));
@@ -30,7 +32,7 @@ static bool has_work(const pass_def *pass, const graph *g) {
 ov_status_e passes_run(graph **g, pass_time time, pass_context *context) {
     const pass_def *passes[MOST_PASSES];
     const size_t count = list_passes(time, context->optimize, passes);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !context->unsettled; i++) {
         const pass_def *pass = passes[i];
         if (has_work(pass, *g))
             TRY(pass->run ? pass->run(g, context) : graph_apply(g, pass->visit, context));
@@ -66,4 +68,10 @@ value *pass_add_weights(pass_context *context, graph *g, element_type type, cons
     *data = v->storage ? v->storage->data : NULL;
     buffer_release(storage);
     return v;
+}
+
+value *pass_reshape(graph *g, value *v, const shape *s) {
+    if (shape_equal(&v->shape, s)) return v;
+    return OP_WITH(g, &op_reshape, ATTRS(A_BOOL("special_zero", false)), v,
+                   graph_add_ints(g, s->dims, (size_t)s->rank));
 }

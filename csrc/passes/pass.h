@@ -9,6 +9,9 @@ typedef struct pass_context {
     int threads;            /* must not change a result's bits */
     buffer *weights;        /* the block that pass_add_weights is filling */
     size_t weights_used, weights_total;
+    /* Set by an AT_PLAN pass that made shapes depend on data. The later passes then wait for the
+     * stages that the graph is cut into. */
+    bool unsettled;
 } pass_context;
 
 typedef enum {
@@ -46,3 +49,6 @@ MUST_USE ov_status_e passes_run(graph **g, pass_time time, pass_context *context
  * huge pages once there are enough of them. Fill it through `*data`, which is NULL on failure. */
 value *pass_add_weights(pass_context *context, graph *g, element_type type, const shape *s,
                         void **data);
+
+/* `v` under the shape `s`, of which one dimension may be UNKNOWN. Adds no node if it has it. */
+value *pass_reshape(graph *g, value *v, const shape *s);

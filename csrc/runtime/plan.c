@@ -145,6 +145,19 @@ static ov_status_e bind_outputs(plan *p, const placement *places, tensor *const 
     return OK;
 }
 
+static void announce_weights(plan *p) {
+    enum { LEAST_BYTES = 32 << 10, MOST_BYTES = 64 << 10 };
+    const value *next = NULL;
+    for (size_t i = p->step_count; i--;) {
+        step *s = &p->steps[i];
+        if (next) s->upcoming = next->data;
+        if (next) s->upcoming_size = min_size(value_bytes(next), MOST_BYTES);
+        for (size_t j = s->node->in_count; j-- && !(s->node->op->flags & OP_FETCHES);)
+            if (s->node->in[j]->data && value_bytes(s->node->in[j]) >= LEAST_BYTES)
+                next = s->node->in[j];
+    }
+}
+
 /* `temporary` holds what is needed only while planning. */
 static ov_status_e build_steps(plan *p, request *owner, arena *temporary) {
     const graph *g = p->graph;
@@ -176,6 +189,7 @@ static ov_status_e build_steps(plan *p, request *owner, arena *temporary) {
         p->steps[p->step_count] = all[i];
         TRY(bind_step(p, &p->steps[p->step_count++], &places, places.scratch[i]));
     }
+    announce_weights(p);
     TRY(bind_outputs(p, &places, dynamic));
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         lists[i]->items = arena_copy(&p->memory, lists[i]->items, lists[i]->count, sizeof(binding));
@@ -188,17 +202,17 @@ static ov_status_e plan_fill(plan *p, request *owner, tensor *const *inputs) {
     bool inlined;
     TRY(specialize(p, owner, inputs, &inlined));
     const node *unsettled = find_unsettled(p->graph);
-    if (unsettled && inlined)
-        return executor_create_within(p->graph, owner, &p->memory, &p->nested);
-    if (unsettled)
+    if (unsettled && !inlined)
         return node_blame(unsettled,
                           fail(NOT_IMPLEMENTED, "its shape cannot be worked out before it runs"));
-
     pass_context context = compiled_model_pass_context(&owner->model->options);
-    ov_status_e status = passes_run(&p->graph, AT_PLAN, &context);
+    ov_status_e status = unsettled ? OK : passes_run(&p->graph, AT_PLAN, &context);
     buffer_release(context.weights);
+    TRY(status);
+    if (unsettled || context.unsettled)
+        return executor_create_within(p->graph, owner, &p->memory, &p->nested);
     arena temporary = {0};
-    if (status == OK) status = build_steps(p, owner, &temporary);
+    status = build_steps(p, owner, &temporary);
     arena_clear(&temporary);
     return status;
 }

@@ -26,8 +26,8 @@ typedef struct plan {
     const stage *stage;
     graph *graph;
     const void **pinned_data; /* by input: the contents that the plan was made for, or NULL */
-    /* A branch of If may hold shapes that depend on data. The graph is then cut into stages in its
-     * turn, and runs here instead of in steps. */
+    /* An inlined branch or a pass may bring shapes that depend on data. The graph is then cut into
+     * stages in its turn, and runs here instead of in steps. */
     struct executor *nested;
     step *steps;
     int64_t *nanoseconds;

@@ -1,0 +1,350 @@
+#include "kernels/paired_kernels.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "kernels/gemm_tile.h"
+
+enum {
+    ROWS = VF_LANES / 2,
+    VECTORS = 2,
+    COLUMNS = VECTORS * VF_LANES,
+    /* In each group of k, 0 is paired with 2 and 1 with 3. The last two are plain. */
+    GROUP = 6,
+    /* A block is tiles of ROWS rows: a header, and then for each k an element of each row. */
+    INVERSES = 0, /* in the header: what undoes each row's scale, or NaN for a plain row */
+    ROW_SUMS = 8,
+    HEADER = 16,
+    CACHE_LINE = 64,
+    MOST_FETCHED = 400 << 10,
+};
+
+static size_t tile_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * ROWS; }
+static size_t block_count(size_t m, size_t k) { return div_up(m, ROWS) * tile_count(k) + k * ROWS; }
+
+/* The power of two at or below x, which is positive. */
+VEC_INLINE vf power_below(vf x) { return (vf)((vi)x & 0x7F800000); }
+VEC_INLINE vf inverse_or_zero(vf x) { return vf_select(x > 0.0f, 1.0f / x, vf_zero()); }
+
+static float *lanes_of(float *packed, size_t k, size_t column) {
+    return packed + column / GEMM_PANEL * k * GEMM_PANEL + column % GEMM_PANEL;
+}
+
+/* For a vector of columns: the mean of |b| under the rows' factors. */
+static vf mean_size(size_t k, const float *b, const float *factors) {
+    vf sums[4] = {{0}};
+    for (size_t i = 0; i < k; i += 4) {
+        UNROLL for (size_t j = 0; j < 4; j++) {
+            if (i + j < k)
+                sums[j] = vf_fma(vf_abs(vf_load(b + (i + j) * GEMM_PANEL)),
+                                 vf_splat(factors[i + j]), sums[j]);
+        }
+    }
+    return (sums[0] + sums[1] + sums[2] + sums[3]) / (float)k;
+}
+
+/* Sets each row's scale, from its size among columns of equal weight, and its inverse in `factors`.
+ */
+static void measure_rows(size_t k, size_t n, float *packed, float *scales, float *factors) {
+    for (size_t i = 0; i < k; i++) scales[i] = 1;
+    memset(factors, 0, k * VF_LANES * sizeof *factors);
+    for (size_t column = 0; column < n; column += VF_LANES) {
+        const float *b = lanes_of(packed, k, column);
+        const vf weights = inverse_or_zero(mean_size(k, b, scales));
+        for (size_t i = 0; i < k; i++)
+            vf_store(factors + i * VF_LANES, vf_fma(vf_abs(vf_load(b + i * GEMM_PANEL)), weights,
+                                                    vf_load(factors + i * VF_LANES)));
+    }
+    float largest = 0;
+    for (size_t i = 0; i < k; i++) {
+        scales[i] = vf_sum(vf_load(factors + i * VF_LANES));
+        largest = scales[i] > largest ? scales[i] : largest;
+    }
+    for (size_t i = 0; i < k; i++) {
+        const float size = scales[i] / largest * 1.5f;
+        scales[i] = size > 0 ? power_below(vf_splat(size > 0x1p-40f ? size : 0x1p-40f))[0] : 0;
+        factors[i] = size > 0 ? 1 / scales[i] : 0;
+    }
+}
+
+static bool measure_columns(size_t k, const float *b, const float *factors, float *scales) {
+    const vf mean = mean_size(k, b, factors), small = mean * 0x1p-5f;
+    vi near_zero = {0};
+    for (size_t i = 0; i < k; i++)
+        near_zero -= vf_abs(vf_load(b + i * GEMM_PANEL)) * factors[i] < small;
+    vf_store(scales, power_below(mean * 1.5f));
+    const vi usable =
+        (mean == 0.0f) | ((mean > 0x1p-100f) & (mean < 0x1p40f) & (near_zero * 5 < (int32_t)k * 2));
+    return !vi_any(~usable);
+}
+
+static void scale_columns(size_t k, float *b, const float *factors, float *table) {
+    const vf inverse = inverse_or_zero(vf_load(table));
+    for (size_t i = 0; i < k; i++)
+        vf_store(b + i * GEMM_PANEL, vf_load(b + i * GEMM_PANEL) * factors[i] * inverse);
+    vf sums[2] = {{0}};
+    for (size_t group = 0; group + GROUP <= k; group += GROUP)
+        for (size_t i = 0; i < 2; i++)
+            sums[i] +=
+                vf_load(b + (group + i) * GEMM_PANEL) * vf_load(b + (group + i + 2) * GEMM_PANEL);
+    vf_store(table + GEMM_PANEL, sums[0] + sums[1]);
+}
+
+static size_t table_lanes(size_t column) {
+    return column / GEMM_PANEL * 2 * GEMM_PANEL + column % GEMM_PANEL;
+}
+
+static bool balance(size_t k, size_t n, float *packed, float *table, float *work) {
+    float *columns = table + pairing_offset(k, 0);
+    if (k < GROUP || k > INT32_MAX / 8) return false;
+    memset(table, 0, pairing_offset(k, n) * sizeof *table);
+    measure_rows(k, n, packed, table, work);
+    for (size_t column = 0; column < n; column += VF_LANES)
+        if (!measure_columns(k, lanes_of(packed, k, column), work, columns + table_lanes(column)))
+            return false;
+    for (size_t column = 0; column < n; column += VF_LANES)
+        scale_columns(k, lanes_of(packed, k, column), work, columns + table_lanes(column));
+    return true;
+}
+
+/* Each row's two lanes, added. */
+VEC_INLINE vf fold_halves(vf x) {
+    float twice[2 * VF_LANES];
+    vf_store(twice, x);
+    vf_store(twice + VF_LANES, x);
+    return x + vf_load(twice + ROWS);
+}
+
+/* Interleaves `count` elements of each row, under the scales of B's rows, and adds up their sizes.
+ */
+VEC_INLINE void interleave(const float *const *a, size_t at, size_t count, const float *scales,
+                           float *to, vf *squares, vi *bits) {
+    vf x[ROWS];
+    UNROLL for (size_t i = 0; i < ROWS; i++) {
+        x[i] = vf_load_upto(a[i] + at, count) * vf_load(scales + at);
+    }
+    UNROLL for (int width = ROWS; width > 1; width /= 2) {
+        vf zipped[ROWS];
+        UNROLL for (size_t i = 0; i < ROWS / 2; i++) {
+            vf_zip(x[i], x[i + ROWS / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+        }
+        UNROLL for (size_t i = 0; i < ROWS; i++) { x[i] = zipped[i]; }
+    }
+    UNROLL for (size_t i = 0; i < ROWS; i++) {
+        vf_store(to + at * ROWS + i * VF_LANES, x[i]);
+        squares[i % 2] = vf_fma(x[i], x[i], squares[i % 2]);
+        *bits |= (vi)x[i];
+    }
+}
+
+static void fill_tile(size_t k, const float *const *a, const float *table, float *tile) {
+    float *x = tile + HEADER;
+    vf squares[2] = {{0}}, pairs = vf_zero();
+    vi bits = {0};
+    size_t at = 0;
+    for (; at + VF_LANES <= k; at += VF_LANES)
+        interleave(a, at, VF_LANES, table, x, squares, &bits);
+    if (at < k) interleave(a, at, k - at, table, x, squares, &bits);
+
+    const vf mean = fold_halves(squares[0] + squares[1]) / (float)k;
+    const vi regular = (mean > 0x1p-80f) & (mean < 0x1p80f);
+    const vi all_zero = fold_halves(vf_from_int(bits & INT32_MAX)) == 0.0f;
+    const vf inverse = vf_select(regular, power_below(vf_sqrt(mean) * 1.25f), vf_splat(1)),
+             scale = 1.0f / inverse;
+    for (at = 0; at + GROUP <= k; at += GROUP, x += (size_t)GROUP * ROWS) {
+        const vf first = vf_load(x) * scale, second = vf_load(x + VF_LANES) * scale;
+        pairs = vf_fma(first, second, pairs);
+        vf_store(x, first);
+        vf_store(x + VF_LANES, second);
+        vf_store(x + (size_t)2 * VF_LANES, vf_load(x + (size_t)2 * VF_LANES) * scale);
+    }
+    for (; at < k; at += 2, x += VF_LANES) vf_store(x, vf_load(x) * scale);
+    vf_store_n(tile + INVERSES,
+               vf_select(regular, inverse, vf_select(all_zero, vf_zero(), vf_splat(NAN))), ROWS);
+    vf_store_n(tile + ROW_SUMS, -fold_halves(pairs), ROWS);
+}
+
+/* A row of A in one piece: its taps are joined in `spare` if need be. */
+static const float *whole_row(const gemm *g, size_t row, float *spare) {
+    if (!g->a_rows) return g->a + row * g->a_stride;
+    if (g->taps == 1) return g->a_rows[row];
+    for (size_t tap = 0, depth = g->k / g->taps; tap < g->taps; tap++)
+        memcpy(spare + tap * depth, g->a_rows[row * g->taps + tap], depth * sizeof *spare);
+    return spare;
+}
+
+static void fill_block(const gemm *g, const float *table, float *block) {
+    float *spare = block + div_up(g->m, ROWS) * tile_count(g->k);
+    for (size_t row = 0; row < g->m; row += ROWS, block += tile_count(g->k)) {
+        const float *a[ROWS];
+        for (size_t i = 0; i < ROWS; i++)
+            a[i] = row + i < g->m ? whole_row(g, row + i, spare + i * g->k) : a[0];
+        fill_tile(g->k, a, table, block);
+    }
+}
+
+/* One tile's operands. `header` and `a` point at its first row. */
+typedef struct tile_work {
+    const gemm *g;
+    const float *header, *a, *b, *columns;
+    size_t second; /* where B's second vector is; 0 if there is none */
+    size_t row, column;
+    gemm_fetch fetch;
+} tile_work;
+
+VEC_INLINE void add_products(const int rows, gemm_sums sums, const float *a, const float *b,
+                             size_t second) {
+    const vf right[VECTORS] = {vf_load(b), vf_load(b + second)};
+    UNROLL for (int i = 0; i < rows; i++) {
+        const vf left = vf_splat(a[i]);
+        UNROLL for (int j = 0; j < VECTORS; j++) {
+            sums[i][j] = vf_fma(left, right[j], sums[i][j]);
+        }
+    }
+}
+
+VEC_INLINE void add_pairs(const int rows, gemm_sums sums, const float *a, const float *b,
+                          size_t second) {
+    const float *later = b + (size_t)2 * GEMM_PANEL;
+    const vf b0[VECTORS] = {vf_load(b), vf_load(b + second)},
+             b1[VECTORS] = {vf_load(later), vf_load(later + second)};
+    UNROLL for (int i = 0; i < rows; i++) {
+        const vf a0 = vf_splat(a[i]), a1 = vf_splat(a[i + 2 * ROWS]);
+        UNROLL for (int j = 0; j < VECTORS; j++) {
+            sums[i][j] = vf_fma(a0 + b1[j], a1 + b0[j], sums[i][j]);
+        }
+    }
+}
+
+/* For three k. With few tiles to a strip, B comes from memory about as fast as it can, and the
+ * strip in hand may not have arrived either. */
+VEC_INLINE void fetch_ahead(const int rows, gemm_fetch *fetch, const float *b, size_t second) {
+    enum { NEAR = 24 * GEMM_PANEL, FAR = 48 * GEMM_PANEL };
+    if (rows <= ROWS / 2) {
+        UNROLL for (size_t i = 0; i < 3; i++) {
+            __builtin_prefetch(b + FAR + i * GEMM_PANEL);
+            if (VF_LANES == GEMM_PANEL) __builtin_prefetch(b + second + FAR + i * GEMM_PANEL);
+        }
+        return;
+    }
+    __builtin_prefetch(fetch->at, 0, 2);
+    if (fetch->step > CACHE_LINE) {
+        __builtin_prefetch(fetch->at + CACHE_LINE, 0, 2);
+        __builtin_prefetch(fetch->at + (size_t)2 * CACHE_LINE, 0, 2);
+        __builtin_prefetch(b + NEAR);
+        __builtin_prefetch(b + second + NEAR);
+    }
+    fetch->at += fetch->step;
+}
+
+/* Undoes the scales, adds the bias and stores. */
+VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired, gemm_sums sums,
+                            const tile_work *w) {
+    const gemm *g = w->g;
+    const size_t last = g->n - w->column - (size_t)(vectors - 1) * VF_LANES;
+    UNROLL for (int j = 0; j < vectors; j++) {
+        const float *table = w->columns + table_lanes((size_t)j * VF_LANES);
+        const vf scale = vf_load(table), column_sums = vf_load(table + GEMM_PANEL);
+        const vf bias = g->bias ? gemm_load(g->bias + w->column, j, vectors, last) : vf_zero();
+        UNROLL for (int i = 0; i < rows; i++) {
+            if (paired) sums[i][j] = (sums[i][j] - column_sums) * w->header[INVERSES + i];
+            sums[i][j] = vf_fma(sums[i][j], scale, bias);
+        }
+    }
+    gemm_finish(rows, vectors, sums, g, w->row, w->column, last);
+}
+
+VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work *w) {
+    const size_t k = w->g->k, second = w->second;
+    const float *a = w->a, *b = w->b;
+    gemm_fetch fetch = w->fetch;
+    gemm_sums sums;
+    UNROLL for (int i = 0; i < rows; i++) {
+        sums[i][0] = sums[i][1] = vf_splat(paired ? w->header[ROW_SUMS + i] : 0);
+    }
+    size_t at = 0;
+    for (; paired && at + GROUP <= k;
+         at += GROUP, a += (size_t)GROUP * ROWS, b += (size_t)GROUP * GEMM_PANEL) {
+        UNROLL for (size_t i = 0; i < 2; i++) {
+            fetch_ahead(rows, &fetch, b + 3 * i * GEMM_PANEL, second);
+            add_pairs(rows, sums, a + i * ROWS, b + i * GEMM_PANEL, second);
+            __asm__ volatile("" : "+r"(a), "+r"(b)); /* mixing the two parts costs registers */
+            add_products(rows, sums, a + (4 + i) * ROWS, b + (4 + i) * GEMM_PANEL, second);
+        }
+    }
+    for (; at < k; at++, a += ROWS, b += GEMM_PANEL) add_products(rows, sums, a, b, second);
+    if (second)
+        finish_tile(rows, VECTORS, paired, sums, w);
+    else
+        finish_tile(rows, 1, paired, sums, w);
+}
+
+#define DEFINE_TILE(rows) \
+    static void tile_##rows(const tile_work *w) { multiply_tile(rows, true, w); }
+#define LIST_TILE(rows) tile_##rows,
+#if VF_LANES == 16
+#define TILES(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
+#elif VF_LANES == 8
+#define TILES(X) X(1) X(2) X(3) X(4)
+#else
+#define TILES(X) X(1) X(2)
+#endif
+TILES(DEFINE_TILE)
+static void (*const tiles[ROWS])(const tile_work *w) = {TILES(LIST_TILE)};
+
+static void multiply_row_by_row(tile_work w, size_t rows) {
+    for (size_t i = 0; i < rows; i++, w.header++, w.a++, w.row++) {
+        if (isnan(w.header[INVERSES]))
+            multiply_tile(1, false, &w);
+        else
+            tile_1(&w);
+    }
+}
+
+/* `size` bytes at `next` are fetched evenly over the strip's tiles. */
+static void multiply_strip(const gemm *g, const float *block, const float *columns, size_t column,
+                           const char *next, size_t size) {
+    const size_t width = min_size(COLUMNS, g->n - column), turns = g->k / GROUP * 2;
+    const size_t step = min_size(div_up(size, max_size((g->m + ROWS / 2 - 1) / ROWS, 1) * turns),
+                                 (size_t)3 * CACHE_LINE);
+    tile_work w = {g,
+                   .b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL,
+                   .columns = columns + table_lanes(column),
+                   .second = width > VF_LANES ? gemm_vector_offset(1, g->b_panel_stride) : 0,
+                   .column = column,
+                   .fetch = {size ? next : (const char *)g, step}};
+    for (; w.row < g->m; w.row += ROWS, block += tile_count(g->k), w.fetch.at += step * turns) {
+        const size_t rows = min_size(ROWS, g->m - w.row);
+        const vf inverses = vf_load_n(block + INVERSES, rows);
+        w.header = block;
+        w.a = block + HEADER;
+        if (vi_any(inverses != inverses))
+            multiply_row_by_row(w, rows); /* NOLINT(misc-redundant-expression) */
+        else
+            tiles[rows - 1](&w);
+        if (g->activation.kind > ACTIVATION_CLAMP)
+            gemm_kernels_get()->activate(&g->activation, rows, width,
+                                         g->c + w.row * g->c_stride + column, g->c_stride);
+    }
+}
+
+static void multiply(const gemm *g, const float *block, const float *columns) {
+    const size_t whole = gemm_packed_count(g->k, g->n), strip = COLUMNS * g->k;
+    for (size_t column = 0, end = strip; column < g->n; column += COLUMNS, end += strip) {
+        if (column + COLUMNS >= g->n)
+            multiply_strip(g, block, columns, column, g->upcoming,
+                           min_size(g->upcoming_size, MOST_FETCHED));
+        else
+            multiply_strip(g, block, columns, column, (const char *)(g->b + end),
+                           min_size(strip, whole - end) * sizeof(float));
+    }
+}
+
+KERNEL_TABLE(paired_kernels) = {
+    .tile_rows = ROWS,
+    .tile_columns = (size_t)(COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
+    .balance = balance,
+    .block_count = block_count,
+    .fill_block = fill_block,
+    .multiply = multiply,
+};

@@ -1,0 +1,61 @@
+#include "ops/dense.h"
+
+#include "ops/activation.h"
+#include "ops/gemm.h"
+
+static ov_status_e dense_infer(node *n) {
+    const shape *x = &n->in[DENSE_X]->shape, *weights = &n->in[DENSE_WEIGHTS]->shape;
+    const int64_t depth = shape_dim(weights, 1), given = shape_dim(x, -1);
+    if (x->rank == 0 || (given != UNKNOWN && given != depth))
+        return fail(PARAMETER_MISMATCH, "the input is %s, expected a last dimension of %" PRId64,
+                    SHAPE_TEXT(x), depth);
+    shape *out = &n->out[0]->shape;
+    *out = *x;
+    if (out->rank > 0) out->dims[out->rank - 1] = shape_dim(&n->in[DENSE_BIAS]->shape, 0);
+    return OK;
+}
+
+static ov_status_e dense_prepare(step *s) {
+    const node *n = s->node;
+    gemm *g = step_alloc(s, 1, sizeof *g);
+    if (!g) return fail_no_memory();
+    const shape *x = &n->in[DENSE_X]->shape;
+    g->m = shape_span(x, 0, x->rank - 1);
+    g->k = g->a_stride = (size_t)shape_dim(x, -1);
+    g->n = g->c_stride = g->residual_stride = value_count(n->in[DENSE_BIAS]);
+    g->b_panel_stride = g->k * GEMM_PANEL;
+    g->b_row_stride = GEMM_PANEL;
+    g->activation = attr_activation(n);
+    s->params = g;
+    if (!value_count(n->in[DENSE_PAIRING])) return OK;
+    s->scratch_size = gemm_paired_scratch_size(g, s->threads);
+    s->kernel = "paired";
+    return OK;
+}
+
+static ov_status_e dense_run(const step *s) {
+    gemm g = *(const gemm *)s->params;
+    g.a = s->in[DENSE_X];
+    g.b = s->in[DENSE_WEIGHTS];
+    g.bias = s->in[DENSE_BIAS];
+    if (s->node->in_count > DENSE_RESIDUAL) g.residual = s->in[DENSE_RESIDUAL];
+    g.c = s->out[0];
+    g.upcoming = s->upcoming;
+    g.upcoming_size = s->upcoming_size;
+    if (s->scratch_size)
+        gemm_run_paired(&g, s->in[DENSE_PAIRING], s->scratch, s->threads);
+    else
+        gemm_run(&g, s->threads);
+    return OK;
+}
+
+OP_DEFINE(op_dense) = {
+    .name = "Dense",
+    .min_inputs = DENSE_RESIDUAL,
+    .max_inputs = DENSE_RESIDUAL + 1,
+    .flags = OP_INTERNAL | OP_ROW_WISE,
+    .attrs = SCHEMA(A_ACTIVATION(ACTIVATION_NONE, 0, 0)),
+    .infer = dense_infer,
+    .prepare = dense_prepare,
+    .run = dense_run,
+};
