@@ -17,6 +17,7 @@ typedef struct copy {
     const walker *outer; /* NULL if there is one plane */
     ptrdiff_t to_offset, from_offset;
     int input, output;
+    uint64_t fill;
     /* For threads, each plane is cut on one axis into pieces. There are none if it is too small. */
     int cut_axis;
     size_t pieces, piece_length;
@@ -27,6 +28,7 @@ typedef struct copy {
 void region_init(region *r) {
     r->input = r->output = r->rank = 0;
     r->to_offset = r->from_offset = 0;
+    r->fill = 0;
 }
 
 void region_between(region *r, const shape *dims, const shape *to, const shape *from) {
@@ -107,6 +109,7 @@ static ov_status_e add_walked(step *s, const region *r, ptrdiff_t size, walker *
     c->from_offset = r->from_offset * size;
     c->input = r->input;
     c->output = r->output;
+    c->fill = r->fill;
     if (s->threads > 1) plan_pieces(c, w->count);
 
     copy *first = (copy *)s->params;
@@ -183,9 +186,9 @@ static void copy_pieces(const void *context, size_t first, size_t last, int work
 }
 
 ov_status_e copy_run(const step *s) {
-    static const uint64_t zeros;
+
     for (const copy *c = s->params; c; c = c->next) {
-        const char *from = c->input == COPY_ZEROS ? (const void *)&zeros : s->in[c->input];
+        const char *from = c->input == COPY_FILL ? (const void *)&c->fill : s->in[c->input];
         const copy_job job = {c, (char *)s->out[c->output] + c->to_offset, from + c->from_offset};
         const size_t planes = c->outer ? c->outer->count : 1;
         if (c->pieces)

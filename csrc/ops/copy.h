@@ -9,13 +9,14 @@
      ~(TYPE_BIT(I4) | TYPE_BIT(U1) | TYPE_BIT(U2) | TYPE_BIT(U3) | TYPE_BIT(U4) | TYPE_BIT(U6) | \
        TYPE_BIT(NF4) | TYPE_BIT(F4E2M1)))
 
-enum { REGION_AXES = 2 * MAX_RANK, COPY_ZEROS = -1 };
+enum { REGION_AXES = 2 * MAX_RANK, COPY_FILL = -1 };
 
 /* Elements to copy from one of the step's inputs to one of its outputs. Axes are listed outermost
  * first, and strides and offsets count elements. */
 typedef struct region {
-    int input; /* or COPY_ZEROS, with strides of 0 */
+    int input; /* or COPY_FILL, with strides of 0 */
     int output;
+    uint64_t fill; /* the bytes of the element that COPY_FILL repeats; 0 at first */
     int rank;
     int64_t to_offset, from_offset;
     int64_t dims[REGION_AXES], to[REGION_AXES], from[REGION_AXES];

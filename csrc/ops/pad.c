@@ -118,7 +118,7 @@ static ov_status_e pad_with_constant(step *s, const int_list *before) {
     region fill, kept;
     region_between(&fill, y, y, NULL);
     region_between(&kept, y, y, x);
-    fill.input = s->node->in_count > 3 ? 3 : COPY_ZEROS;
+    fill.input = s->node->in_count > 3 ? 3 : COPY_FILL;
     for (int i = 0; i < y->rank; i++) {
         const int64_t dim = y->dims[i], margin = before->at[i], stop = margin + x->dims[i];
         const int64_t first = margin < 0 ? 0 : margin < dim ? margin : dim;

@@ -253,7 +253,7 @@ static ov_status_e batch_blocks_prepare(step *s) {
     region r;
     if (to_batch && shape_count(batch) != shape_count(space)) {
         region_between(&r, batch, batch, NULL);
-        r.input = COPY_ZEROS;
+        r.input = COPY_FILL;
         TRY(copy_add(s, &r));
     }
     if (shape_count(space) == 0) return OK;
