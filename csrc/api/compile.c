@@ -1,21 +1,16 @@
 /* Every way to get a compiled model, and to export one. */
 #include <stdarg.h>
 
+#include "api/codec.h"
 #include "api/exported.h"
 #include "api/handles.h"
 #include "kernels/cpu.h"
 #include "pyov/compiled.h"
 
-/* TODO: drop these once exported.c is linked in. */
-#pragma weak compiled_model_import
-#pragma weak compiled_model_create_cached
-#pragma weak compiled_model_export
-#pragma weak compiled_model_export_file
-
 /* What to compile or import: exactly one is set. */
 typedef struct origin {
     const graph *model;
-    buffer *exported;
+    buffer **exported; /* replaced by its plain text if it is encrypted */
 } origin;
 
 static ov_status_e check_ports(const graph *g) {
@@ -25,6 +20,11 @@ static ov_status_e check_ports(const graph *g) {
                 return fail(NOT_IMPLEMENTED, "%s %zu holds strings, which models cannot process",
                             side == SIDE_INPUT ? "input" : "output", i);
     return OK;
+}
+
+/* The cache cannot encrypt, so a model that must be encrypted stays out of it. */
+static const char *cache_directory(const config *c) {
+    return c->encryption.encrypt_func ? NULL : c->texts[SET_CACHE_DIR];
 }
 
 static ov_status_e build(ov_compiled_model_t *m, origin from) {
@@ -38,15 +38,13 @@ static ov_status_e build(ov_compiled_model_t *m, origin from) {
         .unoptimized = !values[SET_OPTIMIZE],
     };
     if (from.exported) {
-        TRY(compiled_model_import(from.exported, &options, &m->compiled));
+        TRY(codec_apply(m->settings.encryption.decrypt_func, from.exported));
+        TRY(compiled_model_import(*from.exported, &options, &m->compiled));
     } else {
         if (options.precision == DYNAMIC) options.precision = F32;
         TRY(check_ports(from.model));
-        if (!compiled_model_create_cached)
-            TRY(compiled_model_create(from.model, &options, &m->compiled));
-        else
-            TRY(compiled_model_create_cached(from.model, &options, m->settings.texts[SET_CACHE_DIR],
-                                             &m->from_cache, &m->compiled));
+        TRY(compiled_model_create_cached(from.model, &options, cache_directory(&m->settings),
+                                         &m->from_cache, &m->compiled));
     }
     values[SET_PRECISION] = (int)m->compiled->options.precision;
     log_line(&m->settings, LOG_INFO, "%s \"%s\" for %s: %zu nodes, %d streams of %d threads",
@@ -173,7 +171,7 @@ ov_status_e ov_core_compile_model_from_file_unicode(const ov_core_t *core,
 static ov_status_e import(const ov_core_t *core, buffer *bytes, const char *device, size_t count,
                           const ov_property_t *properties, ov_compiled_model_t **out) {
     const ov_status_e status =
-        create(core, (origin){.exported = bytes}, device, count, properties, out);
+        create(core, (origin){.exported = &bytes}, device, count, properties, out);
     buffer_release(bytes);
     return status;
 }
@@ -204,19 +202,31 @@ ov_status_e ov_core_import_model(const ov_core_t *core, const char *content, siz
     return pyov_core_import_model(core, content, content_size, device_name, 0, NULL, compiled);
 }
 
+/* The caller releases `*bytes`, even on failure. */
+static ov_status_e export_bytes(const ov_compiled_model_t *compiled, buffer **bytes) {
+    TRY(compiled_model_export(compiled->compiled, bytes));
+    return codec_apply(compiled->settings.encryption.encrypt_func, bytes);
+}
+
 ov_status_e ov_compiled_model_export_model(const ov_compiled_model_t *compiled,
                                            const char *export_model_path) {
     NEED(compiled, export_model_path);
-    return compiled_model_export_file(compiled->compiled, export_model_path);
+    if (!compiled->settings.encryption.encrypt_func)
+        return compiled_model_export_file(compiled->compiled, export_model_path);
+    buffer *bytes = NULL;
+    ov_status_e status = export_bytes(compiled, &bytes);
+    if (status == OK) status = codec_write_file(bytes, export_model_path, true);
+    buffer_release(bytes);
+    return status;
 }
 
 ov_status_e pyov_compiled_model_export(const ov_compiled_model_t *compiled, ov_tensor_t **out) {
     NEED(compiled, out);
-    buffer *bytes;
+    buffer *bytes = NULL;
     tensor *t;
-    TRY(compiled_model_export(compiled->compiled, &bytes));
-    const ov_status_e status =
-        tensor_wrap(U8, &SHAPE((int64_t)bytes->size), bytes->data, bytes, &t);
+    ov_status_e status = export_bytes(compiled, &bytes);
+    if (status == OK)
+        status = tensor_wrap(U8, &SHAPE((int64_t)bytes->size), bytes->data, bytes, &t);
     buffer_release(bytes);
     if (status == OK) *out = tensor_handle(t);
     return status;

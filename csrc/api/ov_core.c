@@ -9,12 +9,6 @@
 #include "formats/onnx/onnx.h"
 #include "pyov/version.h"
 
-/* TODO: drop these once the readers are linked in. */
-#pragma weak onnx_read
-#pragma weak ir_recognize
-#pragma weak ir_read
-#pragma weak ir_read_file
-
 #define API_LEVEL "2026.5.1"
 
 ov_status_e ov_get_openvino_version(ov_version_t *version) {
@@ -166,7 +160,7 @@ static ov_status_e read_file(buffer *file, const char *path, const char *bin_pat
     char head[16];
     const size_t size = min_size(file->size, sizeof head);
     TRY(buffer_read(file, 0, size, head));
-    if ((ir_recognize && ir_recognize(head, size)) || (size == 0 && has_extension(path, ".xml")))
+    if (ir_recognize(head, size) || (size == 0 && has_extension(path, ".xml")))
         return ir_read_file(path, bin_path, out);
     const ov_status_e status = onnx_read(file, path, out);
     if (status == NETWORK_NOT_READ && is_foreign(path))
@@ -221,7 +215,7 @@ ov_status_e ov_core_read_model_from_memory_buffer(const ov_core_t *core, const c
                                                   size_t str_len, const ov_tensor_t *weights,
                                                   ov_model_t **model) {
     NEED(core, model_str, model);
-    const bool is_ir = ir_recognize && ir_recognize(model_str, str_len);
+    const bool is_ir = ir_recognize(model_str, str_len);
     /* Callers often count the terminator of a C string. */
     if (is_ir && model_str[str_len - 1] == '\0' && !memchr(model_str, 0, str_len - 1)) str_len--;
     buffer *copy;

@@ -124,3 +124,30 @@ ov_status_e layout_expand(const axis_layout *l, int rank, axis_layout *out) {
     *out = full;
     return OK;
 }
+
+ov_status_e layout_order(const axis_layout *from, const axis_layout *to, int rank, int64_t *order) {
+    axis_layout source, target;
+    TRY(layout_expand(from, rank, &source));
+    TRY(layout_expand(to, rank, &target));
+    int axis, spare = 0;
+    for (int i = 0; i < rank; i++) {
+        if (!layout_find(&source, target.names[i], &axis)) {
+            while (layout_find(&target, source.names[spare], &axis)) spare++;
+            axis = spare++;
+            if (source.names[axis][0] && target.names[i][0])
+                return fail(PARAMETER_MISMATCH, "layout %s has no axis %s to make %s of",
+                            LAYOUT_TEXT(from), target.names[i], LAYOUT_TEXT(to));
+        }
+        order[i] = axis;
+    }
+    return OK;
+}
+
+ov_status_e layout_permute(axis_layout *l, const int64_t *order, int rank) {
+    if (layout_is_empty(l)) return OK;
+    axis_layout before;
+    TRY(layout_expand(l, rank, &before));
+    *l = before;
+    for (int i = 0; i < rank; i++) memcpy(l->names[i], before.names[order[i]], sizeof *l->names);
+    return OK;
+}

@@ -29,3 +29,9 @@ bool layout_equal(const axis_layout *a, const axis_layout *b);
 bool layout_find(const axis_layout *l, const char *name, int *axis);
 /* The same layout on exactly `rank` axes. */
 MUST_USE ov_status_e layout_expand(const axis_layout *l, int rank, axis_layout *out);
+/* The order for a Transpose from one layout to another, both on `rank` axes. Axes that the two do
+ * not both name keep their order. */
+MUST_USE ov_status_e layout_order(const axis_layout *from, const axis_layout *to, int rank,
+                                  int64_t *order);
+/* What a Transpose by `order` makes of a layout. An empty one stays empty. */
+MUST_USE ov_status_e layout_permute(axis_layout *l, const int64_t *order, int rank);

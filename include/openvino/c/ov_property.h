@@ -27,11 +27,11 @@ OPENVINO_C_VAR(const char *) ov_property_key_inference_num_threads;
 OPENVINO_C_VAR(const char *) ov_property_key_hint_performance_mode;
 OPENVINO_C_VAR(const char *) ov_property_key_hint_inference_precision;
 OPENVINO_C_VAR(const char *) ov_property_key_hint_num_requests;
-OPENVINO_C_VAR(const char *) ov_property_key_hint_execution_mode;
 OPENVINO_C_VAR(const char *) ov_property_key_enable_profiling;
 OPENVINO_C_VAR(const char *) ov_property_key_log_level;
 
 /* Checked and reported back, with no effect. */
+OPENVINO_C_VAR(const char *) ov_property_key_hint_execution_mode;
 OPENVINO_C_VAR(const char *) ov_property_key_cache_mode;
 OPENVINO_C_VAR(const char *) ov_property_key_hint_enable_cpu_pinning;
 OPENVINO_C_VAR(const char *) ov_property_key_hint_enable_hyper_threading;
