@@ -1,25 +1,15 @@
 #include "ops/axes.h"
 
-#include "ops/elementwise.h"
+#include "ops/int_list.h"
 
 ov_status_e axes_read(const value *list, int rank, axis_set *out, bool *known) {
+    int_list axes;
     *out = 0;
     *known = false;
-    TRY(expect_type_in(list, TYPES_INTEGER, "the list of axes"));
-    if (list->shape.rank > 1)
-        return fail(PARAMETER_MISMATCH, "the axes have shape %s, expected a scalar or a vector",
-                    SHAPE_TEXT(&list->shape));
-    if (rank == UNKNOWN || !shape_is_static(&list->shape)) return OK;
-    const size_t count = value_count(list);
-    const void *data = list->data;
-    if (count && !data && !value_is_constant(list)) return OK;
-    if (count) TRY(value_fetch(list, &data));
-    for (size_t i = 0; i < count; i++) {
-        int axis;
-        TRY(shape_axis(rank, element_get_int(list->type, data, i), &axis));
-        *out |= (axis_set)1 << axis;
-    }
-    *known = true;
+    if (rank == UNKNOWN) return int_list_read(list, "axes", &axes);
+    TRY(int_list_read_axes(list, rank, true, &axes, out));
+    *known = int_list_is_known(&axes);
+    if (!*known) *out = 0;
     return OK;
 }
 

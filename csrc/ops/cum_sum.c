@@ -1,9 +1,10 @@
+#include <string.h>
+
 #include "base/threads.h"
 #include "ops/axes.h"
 #include "ops/elementwise.h"
+#include "ops/int_list.h"
 #include "ops/math.h"
-
-#include <string.h>
 
 enum { STRIP = 1024, VECTOR_WORTH = 8 };
 
@@ -86,9 +87,7 @@ static ov_status_e cum_sum_run(const step *s) {
 static ov_status_e read_axis(const node *n, axis_set *axis) {
     *axis = 1;
     if (n->in_count == 1) return OK;
-    if (shape_is_static(&n->in[1]->shape) && value_count(n->in[1]) != 1)
-        return fail(PARAMETER_MISMATCH, "the axis has shape %s, expected one element",
-                    SHAPE_TEXT(&n->in[1]->shape));
+    TRY(int_list_read_exactly(n->in[1], "axis", 1, &(int_list){0}));
     const int rank = n->in[0]->shape.rank;
     return axes_read(n->in[1], rank ? rank : 1, axis, &(bool){0});
 }

@@ -6,10 +6,10 @@
 /* Internal. (x, slope): PRelu with a slope that broadcasts as any other operand does. */
 extern const op_def op_rectify;
 
-/* Internal. A program of ops/map_program.h: see fused_elementwise_add. */
+/* Internal. A program of ops/map_program.h, on static shapes. */
 extern const op_def op_fused_elementwise;
 value *fused_elementwise_add(graph *g, const instruction *program, size_t length, value *const *in,
-                             size_t in_count);
+                             size_t in_count, const shape *result);
 
 /* Whether `n` can be an instruction of a program, with its inputs as the operands. */
 bool elementwise_kernel(const node *n, map_kernel *out);

@@ -7,6 +7,7 @@
 #include "kernels/reduce_kernels.h"
 #include "ops/axes.h"
 #include "ops/elementwise.h"
+#include "ops/int_list.h"
 #include "ops/math.h"
 
 enum { BEST_BATCH = 256, RADIX_WORTH = 48, SPARE_CANDIDATES = 24 };
@@ -244,18 +245,12 @@ static ov_status_e top_k_prepare(step *s) {
 }
 
 static ov_status_e top_k_infer(node *n) {
-    const value *x = n->in[0], *count = n->in[1];
-    const element_type index_type = attr_type(n, "index_element_type");
+    const value *x = n->in[0];
+    int_list count;
     TRY(expect_type_in(x, TYPES_NUMBER, "the input"));
-    TRY(expect_type_in(count, TYPES_INTEGER, "k"));
-    if (index_type != I32 && index_type != I64)
-        return fail(PARAMETER_MISMATCH, "index_element_type is %s, expected i32 or i64",
-                    type_name(index_type));
-    if (shape_is_static(&count->shape) && value_count(count) != 1)
-        return fail(PARAMETER_MISMATCH, "k has shape %s, expected one element",
-                    SHAPE_TEXT(&count->shape));
-    int64_t k = UNKNOWN;
-    if (value_int_at(count, 0, &k) && k < 0)
+    TRY(int_list_read_exactly(n->in[1], "count k", 1, &count));
+    const int64_t k = int_list_has(&count, 0) ? count.at[0] : UNKNOWN;
+    if (int_list_has(&count, 0) && k < 0)
         return fail(PARAMETER_MISMATCH, "k is %" PRId64 ", expected at least 0", k);
     shape y = x->shape;
     if (y.rank != UNKNOWN) {
@@ -264,8 +259,7 @@ static ov_status_e top_k_infer(node *n) {
         if (k < y.dims[axis] || k == 0) y.dims[axis] = k;
     }
     n->out[0]->shape = n->out[1]->shape = y;
-    n->out[1]->type = index_type;
-    return OK;
+    return set_index_type(n, 1, "index_element_type");
 }
 
 OP_DEFINE(op_top_k) = {

@@ -50,8 +50,7 @@ static bool rebuild_wide(rewrite *r, const node *n, element_type narrow, element
     for (size_t i = 0; i < n->in_count; i++)
         in[i] =
             carries_data(n, i, narrow) ? wide_input(r, n->in[i], wide) : rewrite_get(r, n->in[i]);
-    node *made = graph_add(r->to, n->op, in, n->in_count, n->attrs);
-    if (n->name && r->to->status == OK) made->name = graph_text(r->to, n->name);
+    const node *made = graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs);
     for (size_t i = 0; i < n->out_count; i++) {
         const value *old = n->out[i];
         value *y = node_output(made, i);
