@@ -112,9 +112,8 @@ value *reshape_keeping(graph *g, value *x, value *dims) {
     return EMIT_WITH(g, "Reshape", ATTRS(A_BOOL("special_zero", true)), x, dims);
 }
 
-/* Constants stay constants, which lets the ops and passes that want one see it. */
-static value *reshape_to(graph *g, value *x, const shape *s) {
-    if (value_is_constant(x) && value_count(x) == shape_count(s))
+value *reshape_to(graph *g, value *x, const shape *s) {
+    if (value_is_constant(x) && shape_is_static(s) && value_count(x) == shape_count(s))
         return graph_add_constant(g, x->type, s, x->storage);
     return emit_reshape(g, x, graph_add_ints(g, s->dims, (size_t)s->rank));
 }
@@ -137,14 +136,17 @@ value *append_axes(graph *g, value *x, int count) {
     return emit_binary(g, "Unsqueeze", x, graph_add_ints(g, axes, (size_t)count));
 }
 
+/* A boolean for each axis of `x`, true at `axis`. */
+static value *marks_axis(graph *g, value *x, int64_t axis) {
+    value *axes = axes_from(g, x, 0);
+    return emit_binary(g, "Equal", axes, emit_gather(g, axes, graph_add_int(g, axis), 0));
+}
+
 value *along_axis(graph *g, value *vector, value *x, int64_t axis) {
-    if (x->shape.rank == UNKNOWN) {
-        value *axes = axes_from(g, x, 0);
-        value *chosen = emit_gather(g, axes, graph_add_int(g, axis), 0);
-        value *is_chosen = emit_binary(g, "Equal", axes, chosen);
-        return emit_reshape(g, vector,
-                            emit_select(g, is_chosen, graph_add_int(g, -1), graph_add_int(g, 1)));
-    }
+    if (x->shape.rank == UNKNOWN)
+        return emit_reshape(
+            g, vector,
+            emit_select(g, marks_axis(g, x, axis), graph_add_int(g, -1), graph_add_int(g, 1)));
     shape s = {.rank = x->shape.rank};
     for (int i = 0; i < s.rank; i++) s.dims[i] = 1;
     const bool constant = value_is_constant(vector);
@@ -180,6 +182,17 @@ value *move_axis(graph *g, value *x, int64_t from, int64_t to) {
 
 value *emit_concat(graph *g, int64_t axis, value *const *parts, size_t count) {
     return emit(g, "Concat", parts, count, ATTRS(A_INT("axis", axis)))->out[0];
+}
+
+node *emit_split(graph *g, value *x, int64_t axis, int64_t parts) {
+    return emit(g, "Split", VALUES(x, graph_add_int(g, axis)), ATTRS(A_INT("num_splits", parts)));
+}
+
+value *pad_axis(graph *g, value *x, int64_t axis, value *before, value *after, value *fill) {
+    value *chosen = emit_convert(g, marks_axis(g, x, axis), I64);
+    return EMIT_WITH(g, "Pad", ATTRS(A_TEXT("pad_mode", "constant")), x,
+                     emit_multiply(g, chosen, before), emit_multiply(g, chosen, after),
+                     fill ? fill : scalar_like(g, x, 0));
 }
 
 value *emit_slice(graph *g, value *x, int64_t axis, value *start, value *stop) {

@@ -54,6 +54,8 @@ int known_axis(graph *g, const value *x, int64_t axis);
 /* A zero in `dims` means zero, or with reshape_keeping the size that `x` has there. */
 value *emit_reshape(graph *g, value *x, value *dims);
 value *reshape_keeping(graph *g, value *x, value *dims);
+/* A constant under another shape, which stays a constant; else a Reshape. */
+value *reshape_to(graph *g, value *x, const shape *s);
 /* The one element of `x` as a scalar, and all its elements as a vector. */
 value *as_scalar(graph *g, value *x);
 value *as_vector(graph *g, value *x);
@@ -71,6 +73,11 @@ value *emit_transpose(graph *g, value *x, const int64_t *order, size_t rank);
 value *move_axis(graph *g, value *x, int64_t from, int64_t to);
 value *emit_concat(graph *g, int64_t axis, value *const *parts, size_t count);
 #define CONCAT(g, axis, ...) emit_concat(g, axis, VALUES(__VA_ARGS__))
+/* Equal parts of `x`, for node_output. */
+node *emit_split(graph *g, value *x, int64_t axis, int64_t parts);
+/* Adds `fill`, or zeros for NULL, before and after the elements of one axis. Either amount has one
+ * element, and crops if it is negative. */
+value *pad_axis(graph *g, value *x, int64_t axis, value *before, value *after, value *fill);
 /* Elements start..stop-1 along `axis`, with Python's rules. The values have one element. */
 value *emit_slice(graph *g, value *x, int64_t axis, value *start, value *stop);
 value *slice_between(graph *g, value *x, int64_t axis, int64_t start, int64_t stop);

@@ -8,6 +8,19 @@ value *lower_directly(call *c) {
     return emit(c->g, c->row->target, c->in, c->in_count, NULL)->out[0];
 }
 
+value *lower_as_target(call *c, value *const *in, size_t count) {
+    const char *name = c->row->target;
+    symbol *op = symbol_intern(c->scope->model, name, strlen(name));
+    if (!op || !find_lowering(op)) return graph_fail(c->g, fail_no_memory());
+    value *padded[PADDED_INPUTS] = {0};
+    for (size_t i = 0; i < count; i++) padded[i] = in[i];
+    call other = *c;
+    other.row = op->lowering;
+    other.in = padded;
+    other.in_count = count;
+    return op->lowering->lower(&other);
+}
+
 bool wants_output(const call *c, size_t index) {
     return index < c->out_count && c->node->outputs.items[index];
 }

@@ -23,11 +23,6 @@ static value *lower_constant_of_shape(call *c) {
     return emit_binary(g, "Broadcast", fill, as_vector(g, c->in[0]));
 }
 
-static value *lower_identity(call *c) {
-    if (c->in_count) c->out[0] = c->items[0];
-    return NULL;
-}
-
 static value *lower_shape(call *c) {
     const int64_t start = int_attr(c, "start", 0), end = int_attr(c, "end", INT64_MAX);
     if (start == 0 && end == INT64_MAX) return shape_of(c->g, c->in[0]);
@@ -100,8 +95,7 @@ static value *lower_split(call *c) {
     if (!lengths && c->opset >= 18) lengths = uneven_lengths(g, dim_of(g, x, axis), parts);
     const node *n = lengths
                         ? emit(g, "VariadicSplit", VALUES(x, graph_add_int(g, axis), lengths), NULL)
-                        : emit(g, "Split", VALUES(x, graph_add_int(g, axis)),
-                               ATTRS(A_INT("num_splits", parts)));
+                        : emit_split(g, x, axis, parts);
     if (n->out_count != c->out_count)
         return REFUSE(g, NETWORK_NOT_READ, "it has %zu outputs for %zu lengths", c->out_count,
                       n->out_count);
@@ -145,8 +139,7 @@ static value *lower_pad(call *c) {
         sides[0] = graph_add_ints(g, pads->data, half);
         sides[1] = graph_add_ints(g, (const int64_t *)pads->data + half, half);
     } else {
-        const node *n =
-            emit(g, "Split", VALUES(pads, graph_add_int(g, 0)), ATTRS(A_INT("num_splits", 2)));
+        const node *n = emit_split(g, pads, 0, 2);
         for (size_t i = 0; i < 2; i++) sides[i] = node_output(n, i);
     }
     const bool constant = choice_attr(c, "mode", "constant|reflect|edge|wrap") == 0;
@@ -203,7 +196,6 @@ const lowering shape_lowerings[] = {
     {"DepthToSpace", lower_blocks, 1, 1, "DepthToSpace", 0},
     {"Expand", lower_expand, 2, 2, NULL, 0},
     {"Flatten", lower_flatten, 1, 1, NULL, 0},
-    {"Identity", lower_identity, 0, 1, NULL, TAKES_ITEMS},
     {"Pad", lower_pad, 1, 4, NULL, 0},
     {"Range", lower_range, 3, 3, NULL, IN_F32},
     {"Reshape", lower_reshape, 1, 2, NULL, 0},

@@ -42,10 +42,14 @@ typedef struct lowering {
 /* Each ends with a zeroed row. */
 extern const lowering elementwise_lowerings[], reduction_lowerings[], shape_lowerings[],
     indexing_lowerings[], dense_lowerings[], window_lowerings[], norm_lowerings[],
-    image_lowerings[];
+    image_lowerings[], control_lowerings[], sequence_lowerings[], recurrent_lowerings[],
+    quantized_lowerings[], random_lowerings[];
 
 /* The row's target on the same inputs. */
 value *lower_directly(call *c);
+
+/* Lowers the node as the ONNX op that is the row's target, on `in` in place of its own inputs. */
+value *lower_as_target(call *c, value *const *in, size_t count);
 
 bool wants_output(const call *c, size_t index);
 /* Does nothing if the node has no such output. */

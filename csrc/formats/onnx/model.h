@@ -18,6 +18,7 @@ typedef struct symbol {
     buffer *file;                    /* as the location of external data */
     struct onnx_graph *seen_in;      /* as a tensor, while that graph's nodes are put in order */
     struct onnx_node *producer;      /* likewise; NULL for any other source */
+    const struct onnx_node *captured_by; /* likewise */
     size_t length;
     char text[];
 } symbol;

@@ -9,6 +9,14 @@ static void define(onnx_model *m, onnx_graph *g, symbol *name, onnx_node *produc
     name->producer = producer;
 }
 
+static void add_captures(onnx_model *m, onnx_node *n, const onnx_graph *body) {
+    for (size_t i = 0; i < body->captures.count; i++) {
+        symbol *name = body->captures.items[i];
+        if (name->captured_by != n) LIST_PUSH(m, n->captures, name);
+        name->captured_by = n;
+    }
+}
+
 static void define_names(onnx_model *m, onnx_graph *g) {
     for (size_t i = 0; i < g->inputs.count; i++) define(m, g, g->inputs.items[i].name, NULL);
     for (size_t i = 0; i < g->initializers.count; i++)
@@ -18,8 +26,7 @@ static void define_names(onnx_model *m, onnx_graph *g) {
         for (size_t k = 0; k < n->outputs.count; k++) define(m, g, n->outputs.items[k], n);
         for (size_t k = 0; k < n->attrs.count; k++) {
             const onnx_graph *body = n->attrs.items[k].graph;
-            for (size_t j = 0; body && j < body->captures.count; j++)
-                LIST_PUSH(m, n->captures, body->captures.items[j]);
+            if (body) add_captures(m, n, body);
         }
     }
 }

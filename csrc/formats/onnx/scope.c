@@ -15,8 +15,10 @@ typedef struct binding {
 
 bool find_lowering(symbol *op) {
     static const lowering *const tables[] = {
-        elementwise_lowerings, shape_lowerings,  dense_lowerings, indexing_lowerings,
-        reduction_lowerings,   window_lowerings, norm_lowerings,  image_lowerings,
+        elementwise_lowerings, shape_lowerings,    dense_lowerings,     indexing_lowerings,
+        reduction_lowerings,   window_lowerings,   norm_lowerings,      image_lowerings,
+        control_lowerings,     sequence_lowerings, recurrent_lowerings, quantized_lowerings,
+        random_lowerings,
     };
     for (size_t i = 0; !op->lowering && i < COUNT_OF(tables); i++)
         for (const lowering *row = tables[i]; !op->lowering && row->name; row++)
@@ -155,7 +157,8 @@ static void check_result(const call *c) {
             REFUSE(c->g, NOT_IMPLEMENTED, "attribute '%.100s' is not supported",
                    symbol_text(c->attrs.items[i].name));
     for (size_t i = 0; i < c->out_count; i++)
-        if (wants_output(c, i) && !c->out[i].tensor && !(c->row->flags & TAKES_ITEMS))
+        if (wants_output(c, i) && !c->out[i].tensor && !c->out[i].sequence &&
+            !(c->row->flags & TAKES_ITEMS))
             REFUSE(c->g, NOT_IMPLEMENTED, "output %zu is not supported", i);
 }
 

@@ -9,9 +9,10 @@ typedef struct sequence {
     enum {
         SEQUENCE_LISTED, /* the parts are the elements */
         /* These two are for lengths that are known only at run time. */
-        SEQUENCE_CUT,    /* part 0, cut along `axis` at the i64 bounds in part 1 */
-        SEQUENCE_PACKED, /* the same, of flattened elements, whose shapes follow each other in part
-                            2 */
+        SEQUENCE_CUT, /* part 0, cut along `axis` into the i64 lengths in part 1 */
+        /* Parts 0 and 1 cut a vector into the flattened elements; 2 and 3, one into their shapes.
+         */
+        SEQUENCE_PACKED,
     } form;
     value **parts;
     size_t part_count;
