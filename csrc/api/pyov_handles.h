@@ -1,0 +1,23 @@
+/* What stands behind the handles of pyov/graph.h, and helpers that the pyov_ calls share. */
+#pragma once
+
+#include "api/handles.h"
+#include "pyov/graph.h"
+#include "pyov/tensor.h"
+
+/* A graph's handle is one reference to it. Nodes and values are borrowed. */
+static inline graph *graph_of(const pyov_graph_t *handle) { return (graph *)handle; }
+static inline node *node_of(const pyov_node_t *handle) { return (node *)handle; }
+static inline value *value_of(const pyov_value_t *handle) { return (value *)handle; }
+
+static inline pyov_tensor_info_t tensor_describe(const tensor *t) {
+    return (pyov_tensor_info_t){t->type, t->shape.rank, t->shape.dims, t->data, tensor_bytes(t)};
+}
+
+MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const char *what) {
+    if (index < count) return OK;
+    return fail(OUT_OF_BOUNDS, "there is no %s %zu, as there are %zu", what, index, count);
+}
+
+/* The op called `name`, unless it is internal. */
+MUST_USE ov_status_e op_find_public(const char *name, const op_def **op);

@@ -1,0 +1,93 @@
+"""A small, fast CPU inference runtime with the interface of the `openvino` package."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from ._compiled_model import CompiledModel
+from ._core import Core, Version, compile_model, get_version, shutdown
+from ._layout import Layout
+from ._model import Model, save_model, serialize
+from ._node import DiscreteTypeInfo, Node
+from ._ports import ConstOutput, Input, Output
+from ._rt_info import OVAny, RTMap
+from ._shapes import Dimension, PartialShape, Shape, Strides
+from ._signature import OVDict
+from ._tensor import Tensor, tensor_from_file
+from ._types import Type
+from .errors import OVError
+
+if TYPE_CHECKING:
+    from ._infer_request import InferRequest
+    from ._profile import ProfilingInfo
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CompiledModel",
+    "ConstOutput",
+    "Core",
+    "Dimension",
+    "DiscreteTypeInfo",
+    "InferRequest",
+    "Input",
+    "Layout",
+    "Model",
+    "Node",
+    "OVAny",
+    "OVDict",
+    "OVError",
+    "Output",
+    "PartialShape",
+    "ProfilingInfo",
+    "RTMap",
+    "Shape",
+    "Strides",
+    "Tensor",
+    "Type",
+    "Version",
+    "compile_model",
+    "get_include",
+    "get_library",
+    "get_version",
+    "save_model",
+    "serialize",
+    "shutdown",
+    "tensor_from_file",
+]
+
+# These, and the submodules, are imported at their first use, so that starting up is quick.
+_HOMES = {
+    "AsyncInferQueue": "_async_queue",
+    "InferRequest": "_infer_request",
+    "ProfilingInfo": "_profile",
+    "SparseTensor": "_sparse",
+    "get_batch": "layout_helpers",
+    "set_batch": "layout_helpers",
+}
+_SUBMODULES = ("ipc", "layout_helpers", "loom", "ops", "opset13", "ort", "preprocess", "properties")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES, *_SUBMODULES})
+
+
+def get_include() -> str:
+    """The folder to search for `openvino/c/openvino.h` and `pyov/*.h`."""
+    return os.path.join(os.path.dirname(__file__), "include")
+
+
+def get_library() -> str:
+    """The path of the C library, to link with or to load with ctypes."""
+    return os.path.join(os.path.dirname(__file__), "libpyov.so")

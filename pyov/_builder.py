@@ -1,0 +1,54 @@
+"""Making a node of any op from Python values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ._node import Node, as_output, op_name, past_results
+from ._ports import ConstOutput, Output
+from ._tensor import Tensor, tensor_of
+from ._types import Type
+from .errors import InvalidArgumentError
+from .op import Constant
+
+
+def _source(value: object, like: Type | None, subject: str) -> Output:
+    if isinstance(value, Node | ConstOutput):
+        return past_results(as_output(value))
+    if like is not None and not isinstance(value, Tensor):
+        value = tensor_of(value, like, subject)
+    elif isinstance(value, list | tuple) and not value:
+        value = np.zeros(0, np.int64)
+    return Constant(value).output(0)
+
+
+def make_node(
+    op: str,
+    inputs: Iterable[object],
+    attrs: dict[str, Any] | None = None,
+    name: str | None = None,
+    alike: slice = slice(0),
+) -> Node:
+    """A node of the op that OpenVINO calls `op`.
+
+    An input that is not a node or a port becomes a constant. Among the inputs that `alike` picks,
+    such a constant takes the type of the first node. None at the end leaves an input out.
+    """
+    values = list(inputs)
+    while values and values[-1] is None:
+        values.pop()
+    if any(value is None for value in values):
+        raise InvalidArgumentError(f"only the last inputs of {op} can be left out")
+    typed = (as_output(value) for value in values[alike] if isinstance(value, Node | ConstOutput))
+    like = next((port.element_type for port in typed), None)
+    followers = range(len(values))[alike]
+    sources = [
+        _source(value, like if index in followers else None, f"input {index} of {op}")
+        for index, value in enumerate(values)
+    ]
+    node = Node(op_name(op), sources, name)
+    node._infer(attrs or {})
+    return node

@@ -1,0 +1,136 @@
+"""An inference as one C call. The hot path here is measured in tens of nanoseconds."""
+
+from __future__ import annotations
+
+from _thread import get_ident
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy import empty, ndarray
+
+from ._capi import CData, check, create, error_for, ffi, lib
+from ._convert import as_array, convert_exactly
+from ._signature import ABSENT, Signature
+from ._tensor import Tensor, tensor_of
+from ._types import Array
+from .errors import MismatchError
+
+_from_buffer = ffi.from_buffer
+_interruptions: dict[int, BaseException] = {}
+
+
+def _keep_interruption(kind: object, error: BaseException, traceback: object) -> None:
+    _interruptions[get_ident()] = error
+
+
+def _run_signal_handlers() -> int:
+    """Python runs pending handlers on entering any function. If one raises, the run is cancelled."""
+    import threading
+
+    is_main = get_ident() == threading.main_thread().ident
+    return int(lib.PYOV_POLL_CONTINUE if is_main else lib.PYOV_POLL_NO_MORE)
+
+
+ffi.def_extern("python_run_signal_handlers", lib.PYOV_POLL_CANCEL, _keep_interruption)(
+    _run_signal_handlers
+)
+
+
+class _Input:
+    __slots__ = ("dtype", "index", "shape", "subject", "type")
+
+    def __init__(self, signature: Signature, index: int) -> None:
+        self.index = index
+        self.subject = f"input {signature.input_keys[index]!r}"
+        self.type = signature.inputs[index].element_type
+        self.dtype = self.type._dtype if self.type._native else None
+        self.shape: tuple[int, ...] | None = None  # as the C call remembers it
+
+    def convert(self, value: object) -> tuple[Array, tuple[int, ...]]:
+        """Contiguous memory of the port's type, and the shape that it stands for."""
+        if isinstance(value, Tensor) and value.element_type is self.type:
+            return value.data, tuple(value.shape)
+        if self.dtype is None:
+            return self.convert(tensor_of(value, self.type, self.subject))
+        array = convert_exactly(as_array(value, self.subject), self.dtype, self.subject)
+        return array, array.shape
+
+
+class Call:
+    """One of the functions of pyov/call.h on a request. One thread at a time may use it."""
+
+    __slots__ = ("_function", "_handle", "_inputs", "_outputs", "_request", "_signature", "_types")
+
+    def __init__(self, signature: Signature, request: CData, function: Callable[..., int]) -> None:
+        poll = lib.python_run_signal_handlers
+        self._handle = create(
+            "pyov_call_t", lib.pyov_call_create, lib.pyov_call_free, request, poll
+        )
+        self._request = request
+        self._function = function
+        self._signature = signature
+        count = 0 if function is lib.pyov_call_collect else signature.input_count
+        self._inputs = [_Input(signature, index) for index in range(count)]
+        self._types = [port.element_type for port in signature.outputs]
+        # The shape and dtype of each output as the C call remembers them, or nothing.
+        self._outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
+
+    def run(self, values: Sequence[Any]) -> list[Array]:
+        """Takes a value for each input, and gives a new array for each output."""
+        memory = []
+        for port in self._inputs:
+            x = values[port.index]
+            if type(x) is ndarray and x.dtype is port.dtype and x.shape == port.shape:
+                try:
+                    memory.append(_from_buffer(x))
+                    continue
+                except ValueError:  # it is not contiguous
+                    pass
+            memory.append(self._address_of(port, x))
+        results = []
+        for shape, dtype in self._outputs:
+            y = empty(shape, dtype)
+            results.append(y)
+            memory.append(_from_buffer(y))
+        status = self._function(self._handle, memory, len(memory))
+        return self._finish(status) if status else results
+
+    def _address_of(self, port: _Input, value: object) -> CData:
+        if value is ABSENT:
+            if self._function is not lib.pyov_call_infer:
+                return ffi.NULL
+            wanted = ", ".join(map(repr, self._signature.input_keys))
+            raise MismatchError(f"{port.subject} is missing: the model takes {wanted}")
+        array, shape = port.convert(value)
+        if shape != port.shape:
+            # Each is forgotten before C changes, in case an interrupt comes in between.
+            self._outputs, port.shape = (), None
+            if status := lib.pyov_call_set_input_shape(self._handle, port.index, len(shape), shape):
+                error = error_for(status)
+                raise type(error)(f"{port.subject}: {error}")
+            port.shape = shape
+        return _from_buffer(array)
+
+    def _finish(self, status: int) -> list[Array]:
+        if status != lib.RESULT_NOT_READY:
+            error = error_for(status)
+            raise _interruptions.pop(get_ident(), error)
+        self._outputs = ()
+        info = ffi.new("pyov_tensor_info_t *")
+        results, outputs = [], []
+        for index, element_type in enumerate(self._types):
+            check(lib.pyov_call_get_output(self._handle, index, info))
+            shape = tuple(ffi.unpack(info.dims, info.rank))
+            if element_type._native:
+                array = empty(shape, element_type._dtype)
+                check(lib.pyov_call_read_output(self._handle, index, _from_buffer(array)))
+                outputs.append((shape, element_type._dtype))
+            else:
+                tensor = Tensor(element_type, shape)
+                check(lib.pyov_call_read_output(self._handle, index, _from_buffer(tensor.data)))
+                array = tensor._values()
+            results.append(array)
+        if len(outputs) == len(results):
+            self._outputs = outputs
+        return results

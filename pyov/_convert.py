@@ -1,0 +1,73 @@
+"""Converting arrays to the type that a port wants, unless that would mangle their values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._types import Array
+from .errors import MismatchError
+
+
+def as_array(value: object, subject: str) -> Array:
+    try:
+        array = np.asarray(value)
+        return np.array(array.tolist()) if array.dtype.kind == "O" else array
+    except ValueError as error:
+        raise MismatchError(f"{subject} is not a rectangular array: {error}") from None
+
+
+def _changed(source: Array, result: Array) -> Array:
+    """Marks the elements that a cast did more to than round a real number."""
+    changed: Array
+    if source.dtype.kind == "f" and result.dtype.kind == "f":
+        changed = np.isinf(result) & np.isfinite(source)
+        return changed
+    changed = (result.astype(source.dtype) != source) | ((result < 0) != (source < 0))
+    # Some CPUs saturate, so a real just past an integer type's range can survive a round trip.
+    for real, whole in ((source, result), (result, source)):
+        if real.dtype.kind == "f" and whole.dtype.kind in "iu":
+            changed |= real.astype(np.float64) >= float(np.iinfo(whole.dtype).max + 1)
+    return changed
+
+
+def _always_fits(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
+    if source.kind in "iu" and target.kind == "f":
+        return source.itemsize < target.itemsize
+    return np.can_cast(source, target)
+
+
+def _surely_kept(source: Array, result: Array) -> bool:
+    """A quick test that settles the usual conversions."""
+    if source.size == 0 or _always_fits(source.dtype, result.dtype):
+        return True
+    if source.dtype.kind == "f" and result.dtype.kind == "f":
+        return not np.isinf(result).any()
+    if source.dtype.kind in "iu" and result.dtype.kind in "iu":
+        limits = np.iinfo(result.dtype)
+        return limits.min <= int(source.min()) and int(source.max()) <= limits.max
+    return False
+
+
+def refuse_changes(source: Array, changed: Array, subject: str, type_name: str) -> None:
+    if changed.any():
+        example = source[changed].flat[0]
+        raise MismatchError(
+            f"{subject} takes {type_name}, which cannot hold the {source.dtype.name} value {example}"
+        )
+
+
+def convert_exactly(array: Array, dtype: np.dtype[Any], subject: str) -> Array:
+    """A C-contiguous array of `dtype`, which is `array` itself if that will do."""
+    if array.dtype == dtype:
+        return np.asarray(array, order="C")
+    if array.dtype.type.__module__ == "ml_dtypes":
+        array = array.astype(np.float32)
+    if array.dtype.kind not in "biuf":
+        raise MismatchError(f"{subject} takes {dtype.name}, got {array.dtype.name}")
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype, order="C")
+        if not _surely_kept(array, result):
+            refuse_changes(array, _changed(array, result), subject, dtype.name)
+    return result

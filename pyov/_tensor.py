@@ -1,0 +1,276 @@
+"""Tensors: typed, shaped memory that C and NumPy share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from ._capi import CData, FilePath, check, create, fetch, ffi, lib
+from ._convert import as_array, convert_exactly, refuse_changes
+from ._ports import ConstOutput
+from ._shapes import Shape, Strides
+from ._types import TYPES, Array, Type, TypeLike
+from .errors import MismatchError
+
+Dims: TypeAlias = "Iterable[SupportsIndex]"
+
+
+def _new_handle(make: Any, *args: object) -> CData:
+    return create("ov_tensor_t", make, lib.ov_tensor_free, *args)
+
+
+def _bytes_of(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+class Tensor:
+    """A dense tensor. It is made from one of:
+
+    - `Tensor(array, shared_memory=False)`: a copy of the array, or its very memory;
+    - `Tensor(type, shape)`: zeros;
+    - `Tensor(array, shape, type)`: the array's memory, read as that shape and type;
+    - `Tensor(port)` or `Tensor(port, array)`: the same two, with a port's type and shape;
+    - `Tensor(tensor)`: another name for the same tensor.
+    """
+
+    __slots__ = ("_handle", "_lender")
+    _handle: CData
+    _lender: Array | None  # the array whose memory this borrows
+
+    def __init__(self, *args: Any, **named: Any) -> None:
+        first = args[0] if args else named.get("array")
+        if isinstance(first, Tensor):
+            self._alias(*args, **named)
+        elif isinstance(first, ConstOutput) or "port" in named:
+            self._from_port(*args, **named)
+        elif first is None or isinstance(first, Type | np.dtype | type):
+            self._allocate(*args, **named)
+        elif "shape" in named or (len(args) > 1 and not isinstance(args[1], bool)):
+            self._borrow(*args, **named)
+        else:
+            self._from_array(*args, **named)
+
+    def _alias(self, other: Tensor) -> None:
+        self._handle, self._lender = other._handle, other._lender
+
+    def _from_port(self, port: ConstOutput, array: Array | None = None) -> None:
+        if array is not None:
+            dims = port.shape if port.partial_shape.is_static else array.shape
+            self._borrow(array, dims, port.element_type)
+        else:
+            dims = [len(d) if d.is_static else 0 for d in port.partial_shape]
+            self._allocate(port.element_type, dims)
+
+    def _allocate(self, type: TypeLike, shape: Dims) -> None:
+        keep: list[CData] = []
+        self._handle = _new_handle(lib.ov_tensor_create, Type(type)._code, Shape(shape)._to_c(keep))
+        self._lender = None
+
+    def _borrow(self, array: Array, shape: Dims, type: TypeLike = Type.dynamic) -> None:
+        element_type = Type(type) if Type(type).is_static() else Type(array.dtype)
+        dims = Shape(shape)
+        if element_type is Type.string or array.dtype.kind in "OSUT":
+            raise MismatchError("strings cannot share memory with an array")
+        if not (array.flags.c_contiguous and array.dtype.isnative):
+            raise MismatchError("to share memory, an array must be C-contiguous and native-endian")
+        needed = (np.prod(dims, dtype=object) * element_type.bitwidth + 7) // 8
+        if needed > array.nbytes:
+            raise MismatchError(
+                f"{element_type.type_name} {dims} needs {needed} bytes, got {array.nbytes}"
+            )
+        memory = ffi.from_buffer(_bytes_of(array))
+        if array.size and int(ffi.cast("uintptr_t", memory)) % element_type.size:
+            raise MismatchError(f"to share memory, align the array to {element_type.size} bytes")
+        keep: list[CData] = []
+        make = lib.ov_tensor_create_from_host_ptr
+        self._handle = _new_handle(make, element_type._code, dims._to_c(keep), memory)
+        self._lender = array
+
+    def _from_array(self, array: object, shared_memory: bool = False) -> None:
+        values = as_array(array, "the tensor")
+        if shared_memory and Type(values.dtype).bitwidth < 8:
+            raise MismatchError(f"NumPy does not pack {values.dtype}, so it cannot share memory")
+        if shared_memory:
+            self._borrow(values, values.shape)
+        else:
+            self._alias(tensor_of(values, Type(values.dtype), "the tensor"))
+
+    @staticmethod
+    def _take(make: Any, *args: object, lender: Array | None = None) -> Tensor:
+        """The tensor that a C function gives through its last argument."""
+        new = object.__new__(Tensor)
+        new._handle, new._lender = _new_handle(make, *args), lender
+        return new
+
+    def get_element_type(self) -> Type:
+        return TYPES[fetch("ov_element_type_e", lib.ov_tensor_get_element_type, self._handle)]
+
+    def get_shape(self) -> Shape:
+        info = fetch("pyov_tensor_info_t", lib.pyov_tensor_get_info, self._handle)
+        return Shape(info.dims[0 : info.rank])
+
+    def set_shape(self, shape: Dims) -> None:
+        """Keeps the memory while it is large enough. Arrays from `data` stay valid either way."""
+        keep: list[CData] = []
+        check(lib.ov_tensor_set_shape(self._handle, Shape(shape)._to_c(keep)))
+
+    def get_size(self) -> int:
+        return int(fetch("size_t", lib.ov_tensor_get_size, self._handle))
+
+    def get_byte_size(self) -> int:
+        return int(fetch("size_t", lib.ov_tensor_get_byte_size, self._handle))
+
+    def get_strides(self) -> Strides:
+        if self.element_type.bitwidth < 8:
+            raise MismatchError(f"{self.element_type.type_name} is packed, so it has no strides")
+        strides = [self.element_type.size]
+        for length in reversed(self.shape):
+            strides.insert(0, strides[0] * length)
+        return Strides(strides[1:])
+
+    def is_continuous(self) -> bool:
+        return True
+
+    @property
+    def element_type(self) -> Type:
+        return self.get_element_type()
+
+    @property
+    def shape(self) -> Shape:
+        return self.get_shape()
+
+    @shape.setter
+    def shape(self, shape: Dims) -> None:
+        self.set_shape(shape)
+
+    size = property(get_size)
+    byte_size = property(get_byte_size)
+    strides = property(get_strides)
+
+    @property
+    def data(self) -> Array:
+        """The tensor's memory. Packed types come as flat bytes, and strings as a copy."""
+        pinned = _new_handle(lib.pyov_tensor_pin, self._handle)
+        info = fetch("pyov_tensor_info_t", lib.pyov_tensor_get_info, pinned)
+        element_type = TYPES[info.type]
+        if element_type is Type.string:
+            return self.bytes_data
+        owners = (pinned, self._lender)
+        memory = ffi.buffer(ffi.gc(info.data, lambda _: owners), info.byte_size)
+        if self._lender is not None and not self._lender.flags.writeable:
+            memory = memoryview(memory).toreadonly()
+        dims = info.byte_size if element_type.bitwidth < 8 else ffi.unpack(info.dims, info.rank)
+        return np.ndarray(dims, element_type._dtype, memory)
+
+    def _strings(self) -> list[bytes]:
+        get, length = lib.pyov_tensor_get_string, ffi.new("size_t *")
+        texts = (fetch("char *", get, self._handle, i, length) for i in range(self.size))
+        return [ffi.unpack(text, length[0]) for text in texts]
+
+    def _set_strings(self, strings: object) -> None:
+        items = np.asarray(strings, dtype=object).reshape(-1).tolist()
+        if not all(isinstance(item, str | bytes) for item in items) or len(items) != self.size:
+            raise MismatchError(f"expected {self.size} strings, got {np.asarray(strings)!r}")
+        for index, item in enumerate(items):
+            text = item.encode() if isinstance(item, str) else item
+            check(lib.pyov_tensor_set_string(self._handle, index, text, len(text)))
+
+    @property
+    def bytes_data(self) -> Array:
+        return np.array(self._strings(), dtype=bytes).reshape(self.shape)
+
+    @bytes_data.setter
+    def bytes_data(self, strings: object) -> None:
+        self._set_strings(strings)
+
+    @property
+    def str_data(self) -> Array:
+        return np.array([item.decode() for item in self._strings()], dtype=str).reshape(self.shape)
+
+    @str_data.setter
+    def str_data(self, strings: object) -> None:
+        self._set_strings(strings)
+
+    def _converted(self, element_type: Type) -> Tensor:
+        return Tensor._take(lib.pyov_tensor_convert, self._handle, element_type._code)
+
+    def _values(self) -> Array:
+        """The elements as numbers, in a wider dtype if NumPy lacks their type."""
+        element_type = self.element_type
+        if element_type._native:
+            return self.data
+        if element_type is Type.string:
+            return self.str_data
+        return self._converted(_widened(element_type)).data
+
+    def copy_to(self, target: Tensor) -> None:
+        """Gives `target`, which must have the same type, this shape and these elements."""
+        if target.element_type is not self.element_type:
+            wanted, got = target.element_type.type_name, self.element_type.type_name
+            raise MismatchError(f"the target holds {wanted}, and the source {got}")
+        elements = self.data
+        target.set_shape(self.shape)
+        if self.element_type is Type.string:
+            target.bytes_data = elements
+        else:
+            target.data[...] = elements
+
+    def copy_from(self, source: Tensor | Array | list[Any]) -> None:
+        if not isinstance(source, Tensor):
+            source = tensor_of(source, self.element_type, "the tensor")
+        source.copy_to(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self._values(), dtype) if copy else np.asarray(self._values(), dtype)
+
+    def __copy__(self) -> Tensor:
+        return Tensor(self)
+
+    def __getstate__(self) -> tuple[Type, list[int], Array]:
+        return self.element_type, list(self.shape), self.data
+
+    def __setstate__(self, state: tuple[Type, list[int], Array]) -> None:
+        element_type, dims, elements = state
+        self._allocate(element_type, dims)
+        if element_type is Type.string:
+            self.bytes_data = elements
+        else:
+            self.data[...] = elements
+
+    def __repr__(self) -> str:
+        return f"<Tensor: shape{self.shape} type: {self.element_type.type_name}>"
+
+
+def _widened(element_type: Type) -> Type:
+    """A type of NumPy's that holds every value of one that it lacks."""
+    if element_type.is_real() or element_type is Type.nf4:
+        return Type.f32
+    return Type.i8 if element_type.is_signed() else Type.u8
+
+
+def tensor_of(value: object, element_type: Type, subject: str) -> Tensor:
+    """A new tensor with the values of an array-like. `subject` names it in errors."""
+    array = as_array(value, subject)
+    if element_type._native:
+        tensor = Tensor(element_type, array.shape)
+        tensor.data[...] = convert_exactly(array, element_type._dtype, subject)
+    elif element_type is Type.string:
+        tensor = Tensor(element_type, array.shape)
+        tensor.str_data = array
+    else:
+        wide = tensor_of(array, _widened(element_type), subject)
+        tensor = wide._converted(element_type)
+        before, after = wide.data, tensor._values()
+        changed = np.isfinite(before) & ~np.isfinite(after)
+        if wide.element_type is not Type.f32:
+            changed = before != after
+        refuse_changes(array, changed, subject, element_type.type_name)
+    return tensor
+
+
+def tensor_from_file(path: FilePath) -> Tensor:
+    """A u8 tensor with the file's bytes."""
+    return Tensor(np.fromfile(os.fsdecode(path), np.uint8), shared_memory=True)
