@@ -96,7 +96,8 @@ static bool widen_node(rewrite *r, const node *n) {
         if (n->op->flags & OP_SHAPE_ONLY) return rebuild_wide(r, n, n->in[0]->type, x->type);
     }
     const value *moved = moves_wide_value(w, n);
-    return moved && !n->op->native_types && rebuild_wide(r, n, moved->type, F32);
+    const bool moves_f32 = !n->op->native_types || type_in(F32, n->op->native_types);
+    return moved && moves_f32 && rebuild_wide(r, n, moved->type, F32);
 }
 
 static ov_status_e widen(graph **g, pass_context *context) {
