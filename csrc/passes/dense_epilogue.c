@@ -29,7 +29,7 @@ static bool visit(rewrite *r, const node *n) {
     if (side < 0) return false;
     const node *dense = open_dense(n->in[side]),
                *next = n->out[0]->uses == 1 ? n->out[0]->consumer : NULL;
-    activation f = {ACTIVATION_NONE};
+    activation f = {0};
     const bool activates = next && next->in[0] == n->out[0] && activation_of_node(next, &f);
     value *in[DENSE_RESIDUAL + 1];
     for (size_t i = 0; i < DENSE_RESIDUAL; i++) in[i] = rewrite_get(r, dense->in[i]);

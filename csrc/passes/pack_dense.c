@@ -186,7 +186,7 @@ static bool visit(rewrite *r, const node *n) {
     void *bias;
     value *biases = graph_add_blank(r->to, F32, &SHAPE((int64_t)m.columns), &bias);
     if (!bias) return true;
-    activation f = {ACTIVATION_NONE};
+    activation f = {0};
     const value *x = n->in[0], *last = absorb(r, n->out[0], &m, bias, &f);
     const size_t rows = shape_is_static(&x->shape) ? value_count(x) / m.depth : SIZE_MAX;
     packed_matrix *shared = &p->done[m.stored->id][m.transposed];

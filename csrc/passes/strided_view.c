@@ -6,7 +6,7 @@
 #include "ops/math.h"
 #include "ops/movement.h"
 
-enum { MOST_STEPS = 12 };
+enum { MOST_STEPS = 12, MOST_RUNS = MAX_RANK };
 
 strided_view strided_view_plain(const value *v) {
     strided_view view = {.base = v, .scale = 1};
@@ -68,56 +68,91 @@ bool value_is_box(const value *v, int64_t *starts, shape *lengths) {
     return starts[axis] >= 0 && starts[axis] < whole->dims[axis];
 }
 
-/* Gives `view`, of the shape `from`, the shape `to`, if its strides allow that. */
-static bool reshape_view(strided_view *view, const shape *from, const shape *to) {
-    const strided_view old = *view;
-    int source = from->rank;
-    int64_t left = 1, stride = 1; /* of the run of elements that is being cut into axes */
-    for (int axis = to->rank - 1; axis >= 0; axis--) {
-        while (left % to->dims[axis] != 0) {
-            if (source-- == 0) return false;
-            if (from->dims[source] == 1) continue;
-            if (left == 1)
-                stride = old.strides[source];
-            else if (old.strides[source] != stride * left)
+/* A value's elements in row-major order, as nested runs, innermost first. An axis may take several,
+ * as when batch and heads are merged for a moment. */
+typedef struct runs {
+    strided_view view; /* without its strides */
+    int count;
+    struct run {
+        int64_t length, stride;
+    } items[MOST_RUNS];
+} runs;
+
+static runs plain_runs(const value *v) {
+    return (runs){{.base = v, .scale = 1}, 1, {{(int64_t)value_count(v), 1}}};
+}
+
+/* Cuts the runs at the axes of `s`, if they can be: axis i then has runs ends[i + 1]..ends[i]-1. */
+static bool cut_runs(runs *r, const shape *s, int *ends) {
+    const runs old = *r;
+    struct run rest = {1, 0};
+    int next = 0;
+    ends[s->rank] = r->count = 0;
+    for (int axis = s->rank - 1; axis >= 0; ends[axis--] = r->count) {
+        for (int64_t left = s->dims[axis]; left > 1;) {
+            while (next < old.count &&
+                   (rest.length == 1 || old.items[next].stride == rest.stride * rest.length)) {
+                if (rest.length == 1) rest.stride = old.items[next].stride;
+                rest.length *= old.items[next++].length;
+            }
+            const int64_t length = rest.length < left ? rest.length : left;
+            if (length == 1 || left % length || rest.length % length || r->count == MOST_RUNS)
                 return false;
-            left *= from->dims[source];
+            r->items[r->count++] = (struct run){length, rest.stride};
+            rest = (struct run){rest.length / length, rest.stride * length};
+            left /= length;
         }
-        view->strides[axis] = stride;
-        stride *= to->dims[axis];
-        left /= to->dims[axis];
     }
     return true;
 }
 
-static strided_view trace(const value *v, int steps) {
-    const node *n = v->producer;
-    const value *x;
-    double factor;
-    int order[MAX_RANK];
-    int64_t starts[MAX_RANK];
-    shape lengths;
-    strided_view view;
-    if (steps == 0) return strided_view_plain(v);
-    if (node_scales(n, &x, &factor)) {
-        view = trace(x, steps - 1);
-        view.scale *= factor;
-        return view;
-    }
-    if (n->op == &op_transpose && transpose_order(n, order)) {
-        const strided_view inner = view = trace(n->in[0], steps - 1);
-        for (int i = 0; i < v->shape.rank; i++) view.strides[i] = inner.strides[order[i]];
-        return view;
-    }
-    if (n->op->flags & OP_VIEW) {
-        view = trace(n->in[0], steps - 1);
-        if (reshape_view(&view, &n->in[0]->shape, &v->shape)) return view;
-    } else if (value_is_box(v, starts, &lengths)) {
-        view = trace(n->in[0], steps - 1);
-        for (int i = 0; i < lengths.rank; i++) view.offset += starts[i] * view.strides[i];
-        if (reshape_view(&view, &lengths, &v->shape)) return view;
-    }
-    return strided_view_plain(v);
+static bool transpose_runs(runs *r, const node *n) {
+    int order[MAX_RANK], ends[MAX_RANK + 1];
+    if (!transpose_order(n, order) || !cut_runs(r, &n->in[0]->shape, ends)) return false;
+    const runs old = *r;
+    r->count = 0;
+    for (int axis = n->in[0]->shape.rank - 1; axis >= 0; axis--)
+        for (int i = ends[order[axis] + 1]; i < ends[order[axis]]; i++)
+            r->items[r->count++] = old.items[i];
+    return true;
 }
 
-strided_view strided_view_trace(const value *v) { return trace(v, MOST_STEPS); }
+static bool narrow_runs(runs *r, const shape *whole, const int64_t *starts, const shape *lengths) {
+    int ends[MAX_RANK + 1];
+    if (!cut_runs(r, whole, ends)) return false;
+    for (int axis = 0; axis < whole->rank; axis++) {
+        if (lengths->dims[axis] == whole->dims[axis]) continue;
+        if (ends[axis] - ends[axis + 1] != 1) return false;
+        r->view.offset += starts[axis] * r->items[ends[axis + 1]].stride;
+        r->items[ends[axis + 1]].length = lengths->dims[axis];
+    }
+    return true;
+}
+
+static runs trace(const value *v, int steps) {
+    const node *n = v->producer;
+    const value *x = n->in_count ? n->in[0] : NULL;
+    double factor = 1;
+    int64_t starts[MAX_RANK];
+    shape lengths;
+    const bool is_box = value_is_box(v, starts, &lengths);
+    if (!steps || !x ||
+        !(is_box || n->op == &op_transpose || (n->op->flags & OP_VIEW) ||
+          node_scales(n, &x, &factor)))
+        return plain_runs(v);
+    runs r = trace(x, steps - 1);
+    r.view.scale *= factor;
+    if (n->op == &op_transpose && !transpose_runs(&r, n)) return plain_runs(v);
+    return is_box && !narrow_runs(&r, &x->shape, starts, &lengths) ? plain_runs(v) : r;
+}
+
+strided_view strided_view_trace(const value *v) {
+    runs r = trace(v, MOST_STEPS);
+    int ends[MAX_RANK + 1];
+    if (!cut_runs(&r, &v->shape, ends)) return strided_view_plain(v);
+    for (int axis = 0; axis < v->shape.rank; axis++) {
+        if (ends[axis] - ends[axis + 1] > 1) return strided_view_plain(v);
+        r.view.strides[axis] = ends[axis] > ends[axis + 1] ? r.items[ends[axis + 1]].stride : 1;
+    }
+    return r.view;
+}
