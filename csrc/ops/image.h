@@ -1,0 +1,34 @@
+/* Internal ops on f32 images: tensors laid out as [N, spatial..., C], with 1 to 3 spatial axes. */
+#pragma once
+
+#include "ops/activation.h"
+#include "ops/window_geometry.h"
+
+/* (x, packed filters, pairing, bias, [residual]) gives activation(convolution + bias + residual).
+ * `pairing` is the table of kernels/paired_kernels.h if the filters are balanced, and else empty.
+ * The attributes of a Convolution, and kernel, groups, channels (of x) and an activation. */
+extern const op_def op_image_convolution;
+/* (x, packed filters, pairing, bias): the transposed one. Also output_padding and output_shape. */
+extern const op_def op_image_deconvolution;
+enum { CONV_X, CONV_FILTERS, CONV_PAIRING, CONV_BIAS, CONV_RESIDUAL };
+
+/* (x) The attributes of an AvgPool, and maximum = false. */
+extern const op_def op_image_pool;
+
+/* (weights, scale) grouped, transposed: the weights of a standard convolution, each output
+ * channel's multiplied by its scale, laid out as ops/filters.h describes. */
+extern const op_def op_pack_filters;
+
+/* body: a graph of image layers that run together, a band of rows at a time. Its inputs and
+ * outputs are the node's. */
+extern const op_def op_image_pipeline;
+
+static inline bool is_image_convolution(const node *n) {
+    return n->op == &op_image_convolution || n->op == &op_image_deconvolution;
+}
+static inline bool is_image_op(const node *n) {
+    return is_image_convolution(n) || n->op == &op_image_pool;
+}
+
+/* Whether an Interpolate node leaves its input as it is before it resamples. */
+bool interpolation_is_unpadded(const node *n);

@@ -1,0 +1,107 @@
+/* A layer computes any rectangle of one op's output image on the calling thread. Ops that run
+ * alone share rectangles among threads; a pipeline asks each of its layers for a band of rows. */
+#pragma once
+
+#include "kernels/paired_kernels.h"
+#include "ops/filters.h"
+#include "ops/image.h"
+
+/* The rows of a tensor, numbered through its whole batch. Either all are there, or the latest few
+ * are, in a ring. */
+typedef struct image {
+    float *data;
+    size_t row_size; /* in floats */
+    size_t ring;     /* how many rows `data` holds */
+} image;
+
+static inline size_t image_slot(const image *i, size_t row) {
+    return row < i->ring ? row : row % i->ring;
+}
+static inline float *image_row(const image *i, size_t row) {
+    return i->data + image_slot(i, row) * i->row_size;
+}
+/* How many rows from this one on follow each other in memory. */
+static inline size_t image_adjacent_rows(const image *i, size_t row) {
+    return i->ring - image_slot(i, row);
+}
+
+enum { MOST_LAYER_INPUTS = 8 };
+
+typedef struct interval {
+    size_t first, last;
+} interval;
+
+static inline size_t interval_size(interval i) { return i.last - i.first; }
+
+typedef struct image_part {
+    interval rows, columns, channels;
+} image_part;
+
+typedef struct layer_buffers {
+    const image *in; /* one for each input of the node; of weights, only `data` is set */
+    image out;
+    void *scratch;
+    /* Lasts through one thread's parts of one run. At first, its first size_t is 0. */
+    void *kept;
+    /* Weights to fetch into cache while the part ends, or NULL. */
+    const void *upcoming;
+    size_t upcoming_size;
+} layer_buffers;
+
+typedef struct layer {
+    void (*compute)(const struct layer *l, const layer_buffers *b, const image_part *part);
+    const char *kernel; /* for profiles */
+    void *params;
+    /* What an output reads of input 0. Other images are read at the output's own position. */
+    window window;
+    size_t batch, in_channels, out_channels;
+    filter_shape filters;
+    activation activation;
+    bool is_paired, has_residual;
+    bool prefers_whole; /* each part has a high fixed cost */
+    /* Parts begin at multiples of these, rows being counted within an image; 0 allows no cut. */
+    size_t row_step, column_step, channel_step;
+    size_t scratch_size, kept_size;
+    double cost; /* of the whole output, in nanoseconds */
+} layer;
+
+static inline size_t layer_width(const layer *l) { return (size_t)l->window.axes[AXIS_X].out; }
+static inline size_t layer_height(const layer *l) {
+    return (size_t)(l->window.axes[AXIS_Z].out * l->window.axes[AXIS_Y].out);
+}
+static inline size_t layer_pixels(const layer *l) {
+    return l->batch * layer_height(l) * layer_width(l);
+}
+static inline size_t layer_tap_rows(const layer *l) {
+    return (size_t)(l->window.axes[AXIS_Z].kernel * l->window.axes[AXIS_Y].kernel);
+}
+
+/* Rough times in nanoseconds, for sharing out work and for choosing between methods. */
+#define MULTIPLY_ADD_COST 0.007
+#define FLOAT_MOVE_COST 0.05
+
+/* Makes room for `bytes` more at the end of a block of `*size`, and returns where they start. */
+static inline size_t mem_append(size_t *size, size_t bytes) {
+    const size_t at = round_up(*size, MEM_ALIGNMENT);
+    *size = at + bytes;
+    return at;
+}
+
+/* Sets the batch, channels and window of a layer that keeps the pixels of its first input. */
+void layer_begin(const node *n, layer *l);
+
+/* Points to each input row that the taps of an output row cover, or sets NULL for padding. */
+void layer_input_rows(const layer *l, const image *x, size_t row, const float **rows);
+
+/* Makes `l`, which must live in the step's memory, what the step runs. */
+MUST_USE ov_status_e layer_prepare_step(step *s, const layer *l);
+
+/* The layer of an image op, for a node with static shapes and an output that is not empty. One that
+ * runs `alone` need not see the same rows in its images as other layers do. */
+MUST_USE ov_status_e layer_of_image_op(const node *n, bool alone, arena *memory, layer *l);
+
+/* Each of these completes a layer whose sizes are set. */
+MUST_USE ov_status_e direct_layer(layer *l, arena *memory);
+MUST_USE ov_status_e deconvolution_layer(layer *l);
+void depthwise_layer(layer *l);
+void pool_layer(layer *l, bool maximum, bool exclude_pad);

@@ -1,0 +1,168 @@
+/* Standard ops as layers, so that a pipeline can hold them: sums and products, activations,
+ * concatenation of channels, and upsampling by repeating pixels. */
+#include <string.h>
+
+#include "kernels/image_kernels.h"
+#include "ops/image_pipeline.h"
+#include "ops/math.h"
+#include "ops/movement.h"
+
+static const node *node_of(const layer *l) { return l->params; }
+
+/* How many rows from `row` on can be treated as one. */
+static size_t adjacent_rows(const layer_buffers *b, const bool *counts, size_t inputs, size_t row,
+                            size_t last) {
+    size_t rows = min_size(last - row, image_adjacent_rows(&b->out, row));
+    for (size_t i = 0; i < inputs; i++)
+        if (!counts || counts[i]) rows = min_size(rows, image_adjacent_rows(&b->in[i], row));
+    return rows;
+}
+
+static bool is_one_pixel(const value *v, const value *of) {
+    const size_t channels = (size_t)shape_dim(&v->shape, -1), count = value_count(v);
+    return count == 1 || (channels == (size_t)shape_dim(&of->shape, -1) &&
+                          (count == channels || (v->shape.rank == IMAGE_RANK &&
+                                                 count == channels * (size_t)v->shape.dims[0])));
+}
+
+static bool is_whole(const value *v, const value *of) { return shape_equal(&v->shape, &of->shape); }
+
+static bool is_pixel_arithmetic(const node *n) {
+    if (n->op != &op_add && n->op != &op_multiply) return false;
+    const size_t main = !is_whole(n->in[0], n->out[0]);
+    return is_whole(n->in[main], n->out[0]) &&
+           (is_whole(n->in[!main], n->out[0]) || is_one_pixel(n->in[!main], n->out[0]));
+}
+
+static void arithmetic_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    const node *n = node_of(l);
+    const bool whole[] = {is_whole(n->in[0], n->out[0]), is_whole(n->in[1], n->out[0])};
+    const size_t main = !whole[0], channels = l->out_channels;
+    pixel_map m = {.op = n->op == &op_add ? PIXELS_ADD : PIXELS_MULTIPLY,
+                   .channels = channels,
+                   .b = b->in[!main].data,
+                   .a_step = channels,
+                   .b_step = whole[!main] ? channels : 0,
+                   .out_step = channels};
+    if (!whole[!main] && value_count(n->in[!main]) == 1) {
+        for (size_t i = 0; i < channels; i++) ((float *)b->scratch)[i] = *m.b;
+        m.b = b->scratch;
+    }
+    for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
+        rows = adjacent_rows(b, whole, 2, row, part->rows.last);
+        m.count = rows * layer_width(l);
+        m.a = image_row(&b->in[main], row);
+        if (whole[!main]) m.b = image_row(&b->in[!main], row);
+        m.out = image_row(&b->out, row);
+        image_kernels_get()->map(&m);
+    }
+}
+
+static void activation_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    for (size_t row = part->rows.first; row < part->rows.last; row++) {
+        float *out = image_row(&b->out, row);
+        memcpy(out, image_row(&b->in[0], row), b->out.row_size * sizeof(float));
+        gemm_kernels_get()->activate(&l->activation, 1, b->out.row_size, out, 0);
+    }
+}
+
+static bool joins_channels(const node *n) {
+    if (n->op != &op_concat || n->in_count > MOST_LAYER_INPUTS) return false;
+    for (size_t i = 0; i < n->in_count; i++)
+        if (!value_count(n->in[i])) return false;
+    return attr_int(n, "axis") == -1 || attr_int(n, "axis") == IMAGE_RANK - 1;
+}
+
+static void concat_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    const node *n = node_of(l);
+    for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
+        rows = adjacent_rows(b, NULL, n->in_count, row, part->rows.last);
+        pixel_map m = {PIXELS_COPY, rows * layer_width(l), .out = image_row(&b->out, row),
+                       .out_step = l->out_channels};
+        for (size_t i = 0; i < n->in_count; i++, m.out += m.channels) {
+            m.a_step = m.channels = (size_t)shape_dim(&n->in[i]->shape, -1);
+            m.a = image_row(&b->in[i], row);
+            image_kernels_get()->map(&m);
+        }
+    }
+}
+
+static bool attr_is(const node *n, const char *name, const char *text) {
+    return strcmp(attr_text(n, name), text) == 0;
+}
+
+bool interpolation_is_unpadded(const node *n) {
+    const attr *pads[] = {node_attr(n, "pads_begin"), node_attr(n, "pads_end")};
+    for (size_t side = 0; side < COUNT_OF(pads); side++)
+        for (size_t i = 0; i < pads[side]->count; i++)
+            if (pads[side]->ints[i]) return false;
+    return true;
+}
+
+/* Whether output i reads input i / factor. Powers of two keep the op's own arithmetic exact. */
+static bool repeats_pixels(const node *n) {
+    if (n->op != &op_interpolate || !attr_is(n, "mode", "nearest")) return false;
+    const char *const rule = "coordinate_transformation_mode";
+    const bool rounds = strncmp(attr_text(n, "nearest_mode"), "round", strlen("round")) == 0;
+    const bool floors = attr_is(n, "nearest_mode", "floor") || attr_is(n, "nearest_mode", "simple");
+    if (!(rounds && attr_is(n, rule, "half_pixel")) &&
+        !(floors && (attr_is(n, rule, "asymmetric") || attr_is(n, rule, "tf_half_pixel_for_nn"))))
+        return false;
+    const shape *x = &n->in[0]->shape, *y = &n->out[0]->shape;
+    for (int i = 0; i < IMAGE_RANK; i++) {
+        const int64_t factor = y->dims[i] / x->dims[i];
+        const bool spatial = i == 1 || i == 2;
+        if (y->dims[i] % x->dims[i] || (factor & (factor - 1)) || (!spatial && factor != 1))
+            return false;
+    }
+    const value *scales = n->in[1];
+    if (!scales->data) return false;
+    for (size_t i = 0; i < value_count(scales); i++) {
+        const double scale = element_get_real(scales->type, scales->data, i);
+        if (scale != (double)element_get_int(scales->type, scales->data, i)) return false;
+    }
+    return interpolation_is_unpadded(n);
+}
+
+static void upsample_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    const window_axis *y = &l->window.axes[AXIS_Y], *x = y + 1;
+    const size_t channels = l->out_channels, factor = (size_t)x->stride;
+    for (size_t row = part->rows.first; row < part->rows.last; row++) {
+        pixel_map m = {PIXELS_COPY,
+                       (size_t)x->in,
+                       channels,
+                       image_row(&b->in[0], row / (size_t)y->stride),
+                       .out = image_row(&b->out, row),
+                       .a_step = channels,
+                       .out_step = factor * channels};
+        for (size_t i = 0; i < factor; i++, m.out += channels) image_kernels_get()->map(&m);
+    }
+}
+
+/* Repeating is a transposed convolution whose kernel is as long as its stride. */
+static void set_upsampling(const node *n, layer *l) {
+    for (int i = AXIS_Y; i <= AXIS_X; i++) {
+        window_axis *a = &l->window.axes[i];
+        a->in = n->in[0]->shape.dims[i];
+        a->kernel = a->stride = a->out / a->in;
+    }
+    l->filters.transposed = true;
+}
+
+bool layer_of_map(const node *n, layer *l) {
+    layer_begin(n, l);
+    l->params = (void *)n;
+    l->cost = 2 * FLOAT_MOVE_COST * (double)value_count(n->out[0]);
+    if (is_pixel_arithmetic(n)) {
+        l->compute = arithmetic_compute;
+        l->scratch_size = l->out_channels * sizeof(float);
+    } else if (activation_of_node(n, &l->activation)) {
+        l->compute = activation_compute;
+    } else if (joins_channels(n)) {
+        l->compute = concat_compute;
+    } else if (n->in[0]->shape.rank == IMAGE_RANK && repeats_pixels(n)) {
+        l->compute = upsample_compute;
+        set_upsampling(n, l);
+    }
+    return l->compute != NULL;
+}

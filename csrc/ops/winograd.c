@@ -1,0 +1,316 @@
+/* Running Winograd's convolution: for a block of tiles, transform the inputs; then for each strip
+ * of output channels, transform the filters, multiply at each point, and interpolate.
+ *
+ * Transformed filters are up to four times as large as the filters, and making them again is
+ * quicker than reading them from memory. So they exist only a strip at a time, unless small. */
+#include "ops/winograd.h"
+
+typedef struct job {
+    const layer *layer;
+    const winograd *plan;
+    const winograd_kernels *kernels;
+    const layer_buffers *buffers;
+    interval channels;
+    placed_tile *tiles;
+    size_t tile_count;
+    float *inputs, *filters, *products;
+} job;
+
+static size_t panel_size(const layer *l) { return l->filters.taps * l->in_channels * GEMM_PANEL; }
+
+/* Filters */
+
+static void transform_line_filters(const job *j, const float *panel, float *to) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    const size_t stride = (size_t)l->window.axes[AXIS_X].stride,
+                 tap_size = l->in_channels * GEMM_PANEL;
+    for (size_t row = 0; row < layer_tap_rows(l); row++, panel += l->filters.row_taps * tap_size)
+        for (size_t run = 0; run < w->pieces * stride; run++, to += tap_size) {
+            const float *taps[LINE_POINTS];
+            for (size_t i = 0; i < w->piece_taps; i++) {
+                const size_t tap = (run / stride * w->piece_taps + i) * stride + run % stride;
+                taps[i] = tap < l->filters.row_taps ? panel + tap * tap_size : NULL;
+            }
+            j->kernels->line_filters(taps, w->piece_taps,
+                                     &(winograd_filters){l->in_channels, to, w->filter_step});
+        }
+}
+
+/* Transforms the filters of `channels` at one row of points. Lines have only one. */
+static void transform_filters(const job *j, size_t row, interval channels, float *to) {
+    const layer *l = j->layer;
+    const float *panel =
+        j->buffers->in[CONV_FILTERS].data + channels.first / GEMM_PANEL * panel_size(l);
+    for (size_t i = channels.first; i < channels.last; i += GEMM_PANEL) {
+        if (j->plan->form == WINOGRAD_LINES)
+            transform_line_filters(j, panel, to);
+        else
+            j->kernels->square_filters(
+                panel, row, &(winograd_filters){l->in_channels, to, j->plan->filter_step});
+        panel += panel_size(l);
+        to += j->plan->depth * GEMM_PANEL;
+    }
+}
+
+static size_t points_in_row(const winograd *w) {
+    return w->form == WINOGRAD_LINES ? LINE_POINTS : SQUARE_SIDE;
+}
+
+static float *kept_filters(const job *j) {
+    const winograd *w = j->plan;
+    size_t *ready = j->buffers->kept;
+    float *filters = (float *)((char *)ready + MEM_ALIGNMENT);
+    for (size_t point = 0; !*ready && point < w->points; point += points_in_row(w))
+        transform_filters(j, point / SQUARE_SIDE, (interval){0, j->layer->out_channels},
+                          filters + point * w->filter_step);
+    *ready = 1;
+    return filters;
+}
+
+/* Products */
+
+static void multiply_points(const job *j, interval strip) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    const layer_buffers *b = j->buffers;
+    gemm g = {.m = j->tile_count,
+              .n = round_up(interval_size(strip), GEMM_PANEL),
+              .k = w->depth,
+              .a_stride = round_up(w->depth, GEMM_PANEL),
+              .b_panel_stride = w->depth * GEMM_PANEL,
+              .b_row_stride = GEMM_PANEL,
+              .c_stride = w->strip};
+    const char *next = b->upcoming;
+    size_t next_size = w->keeps_filters ? 0 : b->upcoming_size;
+    if (!w->keeps_filters && strip.last < j->channels.last) {
+        next = (const char *)(b->in[CONV_FILTERS].data + strip.last / GEMM_PANEL * panel_size(l));
+        next_size = div_up(min_size(j->channels.last - strip.last, w->strip), GEMM_PANEL) *
+                    panel_size(l) * sizeof(float);
+    }
+    g.upcoming_size =
+        min_size(next_size, w->strip / GEMM_PANEL * panel_size(l) * sizeof(float)) / w->points;
+    const size_t row_points = points_in_row(w);
+    for (size_t point = 0; point < w->points; point++) {
+        if (w->keeps_filters) {
+            g.b = j->filters + point * w->filter_step + strip.first * w->depth;
+        } else {
+            if (point % row_points == 0)
+                transform_filters(j, point / row_points, strip, j->filters);
+            g.b = j->filters + point % row_points * w->filter_step;
+        }
+        g.a = j->inputs + point * w->input_step;
+        g.c = j->products + point * w->product_step;
+        if (g.upcoming_size) g.upcoming = next + point * g.upcoming_size;
+        gemm_kernels_get()->multiply(&g);
+    }
+}
+
+static void multiply_quads(const job *j, interval strip) {
+    const size_t size = panel_size(j->layer);
+    const float *panel = j->buffers->in[CONV_FILTERS].data + strip.first / GEMM_PANEL * size;
+    const float *next = j->buffers->upcoming_size ? j->buffers->upcoming : panel;
+    const winograd_quads q = {div_up(j->tile_count, QUAD_TILES),
+                              j->plan->depth,
+                              j->inputs,
+                              panel,
+                              j->products,
+                              strip.last < j->channels.last ? panel + size : next};
+    j->kernels->multiply_quads(&q);
+}
+
+/* Where a tile's first point lies among quads that hold `panels` panels of channels. */
+static size_t quad_offset(size_t tile, size_t panels) {
+    return (tile / QUAD_TILES * panels * SQUARE_POINTS * QUAD_TILES + tile % QUAD_TILES) *
+           GEMM_PANEL;
+}
+
+/* Outputs */
+
+static void compute_directly(const job *j, const placed_tile *t, interval strip) {
+    const window_axis *y = &j->layer->window.axes[AXIS_Y], *x = y + 1;
+    const size_t together = x->dilation == 1 ? t->tile.columns : 1;
+    for (size_t i = 0; i < t->tile.rows; i++)
+        for (size_t k = 0; k < t->tile.columns; k += together) {
+            const size_t row = t->row + i * (size_t)y->dilation;
+            const size_t column = t->column + k * (size_t)x->dilation;
+            const image_part part = {{row, row + 1}, {column, column + together}, strip};
+            direct_compute_part(j->layer, &j->plan->fallback, j->buffers, &part);
+        }
+}
+
+static void write_outputs(const job *j, interval strip) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    const bool quads = w->form == WINOGRAD_QUADS;
+    const winograd_strip s = {
+        .channel = strip.first,
+        .channels = interval_size(strip),
+        .point_step = quads ? (size_t)QUAD_TILES * GEMM_PANEL : w->product_step,
+        .pixel_step = (size_t)l->window.axes[AXIS_X].dilation * l->out_channels,
+        .line_outputs = w->tile_columns,
+        .bias = j->buffers->in[CONV_BIAS].data,
+        .activation = l->activation,
+    };
+    for (size_t i = 0; i < j->tile_count; i++) {
+        const winograd_tile *t = &j->tiles[i].tile;
+        const float *products = j->products + (quads ? quad_offset(i, 1) : i * w->strip);
+        if (!(w->form == WINOGRAD_LINES ? j->kernels->line_outputs
+                                        : j->kernels->square_outputs)(&s, products, t))
+            compute_directly(j, &j->tiles[i], strip);
+        else
+            for (size_t row = 0; l->activation.kind > ACTIVATION_CLAMP && row < t->rows; row++)
+                gemm_kernels_get()->activate(&l->activation, t->columns, s.channels,
+                                             t->out[row] + s.channel, s.pixel_step);
+    }
+}
+
+/* Inputs */
+
+/* Points to `count` pixels of a row, from `start` on and `step` apart. */
+static void point_to_pixels(const job *j, const float *row, int64_t start, int64_t step_size,
+                            size_t count, const float **pixels) {
+    const size_t width = row ? (size_t)j->layer->window.axes[AXIS_X].in : 0;
+    const size_t channels = j->layer->in_channels;
+    for (size_t i = 0; i < count; i++, start += step_size)
+        pixels[i] = (size_t)start < width ? row + (size_t)start * channels : j->plan->zeros;
+}
+
+static void transform_square(const job *j, const float *const *rows, size_t column, size_t tile) {
+    const winograd *w = j->plan;
+    const window_axis *x = &j->layer->window.axes[AXIS_X];
+    const float *pixels[SQUARE_POINTS];
+    for (size_t i = 0; i < SQUARE_SIDE; i++)
+        point_to_pixels(j, rows[i], window_start(x, (int64_t)column), x->dilation, SQUARE_SIDE,
+                        pixels + i * SQUARE_SIDE);
+    const size_t panels = div_up(w->depth, GEMM_PANEL), quad_step = (size_t)QUAD_TILES * GEMM_PANEL;
+    if (w->form == WINOGRAD_QUADS)
+        j->kernels->square_inputs(pixels, w->depth, j->inputs + quad_offset(tile, panels),
+                                  quad_step, SQUARE_POINTS * quad_step);
+    else
+        j->kernels->square_inputs(pixels, w->depth, j->inputs + tile * panels * GEMM_PANEL,
+                                  w->input_step, GEMM_PANEL);
+}
+
+/* The phases of a stride are adjacent pixels, so away from the edges they go through together. */
+static void transform_line(const job *j, const float *const *rows, size_t column, size_t tile) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    const window_axis *x = &l->window.axes[AXIS_X];
+    const int64_t step_size = x->stride * x->dilation;
+    float *to = j->inputs + tile * round_up(w->depth, GEMM_PANEL);
+    for (size_t row = 0; row < layer_tap_rows(l); row++)
+        for (size_t piece = 0; piece < w->pieces; piece++) {
+            const int64_t start =
+                window_start(x, (int64_t)column) + (int64_t)(piece * w->piece_taps) * step_size;
+            const bool inside = rows[row] && start >= 0 &&
+                                start + (LINE_POINTS - 1) * step_size + x->stride <= x->in;
+            const int64_t together = inside ? x->stride : 1;
+            for (int64_t phase = 0; phase < x->stride; phase += together) {
+                const float *pixels[LINE_POINTS];
+                point_to_pixels(j, rows[row], start + phase, step_size, LINE_POINTS, pixels);
+                j->kernels->line_inputs(pixels, (size_t)together * l->in_channels, to,
+                                        w->input_step);
+                to += (size_t)together * l->in_channels;
+            }
+        }
+}
+
+/* Tiles */
+
+static void finish_block(job *j) {
+    static const float *const no_rows[SQUARE_SIDE] = {NULL};
+    const winograd *w = j->plan;
+    for (size_t i = j->tile_count; w->form == WINOGRAD_QUADS && i % QUAD_TILES; i++)
+        transform_square(j, no_rows, 0, i);
+    for (size_t first = j->channels.first; first < j->channels.last; first += w->strip) {
+        const interval strip = {first, min_size(first + w->strip, j->channels.last)};
+        (w->form == WINOGRAD_QUADS ? multiply_quads : multiply_points)(j, strip);
+        write_outputs(j, strip);
+    }
+    j->tile_count = 0;
+}
+
+static void square_input_rows(const job *j, size_t row, const float **rows) {
+    const window_axis *y = &j->layer->window.axes[AXIS_Y];
+    const size_t sample = row / (size_t)y->out;
+    int64_t in = window_start(y, (int64_t)row % y->out);
+    for (size_t i = 0; i < SQUARE_SIDE; i++, in += y->dilation)
+        rows[i] = in >= 0 && in < y->in
+                      ? image_row(&j->buffers->in[CONV_X], sample * (size_t)y->in + (size_t)in)
+                      : NULL;
+}
+
+/* Adds the tiles whose first outputs are in `row`, and finishes each block that they fill. */
+static void add_row_of_tiles(job *j, size_t row, interval columns, size_t block) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    const layer_buffers *b = j->buffers;
+    const size_t row_gap = (size_t)l->window.axes[AXIS_Y].dilation;
+    const size_t gap = (size_t)l->window.axes[AXIS_X].dilation;
+    winograd_tile first = {
+        .rows = min_size(w->tile_rows, div_up(layer_height(l) - row % layer_height(l), row_gap))};
+    for (size_t i = 0; i < first.rows; i++) {
+        first.out[i] = image_row(&b->out, row + i * row_gap);
+        if (l->has_residual)
+            first.residual[i] = image_row(&b->in[CONV_RESIDUAL], row + i * row_gap);
+    }
+    const float *square_rows[SQUARE_SIDE];
+    const float **rows =
+        w->form == WINOGRAD_LINES ? (const float **)(j->tiles + w->block) : square_rows;
+    if (w->form == WINOGRAD_LINES)
+        layer_input_rows(l, &b->in[CONV_X], row, rows);
+    else
+        square_input_rows(j, row, rows);
+    for (size_t span = columns.first; span < columns.last; span += l->column_step)
+        for (size_t column = span; column < min_size(span + gap, columns.last); column++) {
+            placed_tile *t = &j->tiles[j->tile_count];
+            *t = (placed_tile){first, row, column};
+            t->tile.columns = span + l->column_step <= columns.last
+                                  ? w->tile_columns
+                                  : div_up(columns.last - column, gap);
+            for (size_t i = 0; i < first.rows; i++) {
+                t->tile.out[i] += column * l->out_channels;
+                if (l->has_residual) t->tile.residual[i] += column * l->out_channels;
+            }
+            (w->form == WINOGRAD_LINES ? transform_line : transform_square)(j, rows, column,
+                                                                            j->tile_count);
+            if (++j->tile_count == block) finish_block(j);
+        }
+}
+
+static bool starts_tiles(const layer *l, size_t row) {
+    return row % layer_height(l) % l->row_step < (size_t)l->window.axes[AXIS_Y].dilation;
+}
+
+/* Blocks of about one size, in whole tiles of the matrix product. */
+static size_t even_block(const job *j, const image_part *part) {
+    const layer *l = j->layer;
+    const winograd *w = j->plan;
+    size_t tiles = 0;
+    for (size_t row = part->rows.first; row < part->rows.last; row++) tiles += starts_tiles(l, row);
+    tiles *= winograd_tile_count(interval_size(part->columns), w->tile_columns,
+                                 (size_t)l->window.axes[AXIS_X].dilation);
+    return min_size(round_up(div_up(tiles, div_up(tiles, w->block)), gemm_kernels_get()->tile_rows),
+                    w->block);
+}
+
+void winograd_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    const winograd *w = l->params;
+    char *scratch = b->scratch;
+    job j = {
+        .layer = l,
+        .plan = w,
+        .kernels = winograd_kernels_get(),
+        .buffers = b,
+        .channels = part->channels,
+        .tiles = (placed_tile *)(scratch + w->tiles_at),
+        .inputs = (float *)(scratch + w->inputs_at),
+        .products = (float *)(scratch + w->products_at),
+    };
+    j.filters = w->keeps_filters ? kept_filters(&j) : (float *)(scratch + w->filters_at);
+    const size_t block = even_block(&j, part);
+    for (size_t row = part->rows.first; row < part->rows.last; row++)
+        if (starts_tiles(l, row)) add_row_of_tiles(&j, row, part->columns, block);
+    if (j.tile_count) finish_block(&j);
+}

@@ -1,0 +1,104 @@
+/* Moves what follows a convolution into it: scales and shifts of channels (so biases and batch
+ * normalisation), then a residual, then an activation.
+ *
+ * Each step replaces the convolution that the rewrite has just built, so a chain folds in one pass.
+ * It runs again when planning, because only then can a residual be told from a broadcast. */
+#include "ops/image.h"
+#include "ops/math.h"
+#include "passes/channel_affine.h"
+#include "passes/image_attrs.h"
+#include "passes/pass.h"
+
+/* The new convolution that stands for `old`, if it can still take an addend or an activation. */
+static const node *open_convolution(rewrite *r, const value *old) {
+    if (old->uses != 1 || !r->map[old->id]) return NULL;
+    const node *conv = r->map[old->id]->producer;
+    return is_image_convolution(conv) && attr_int(conv, "activation") == ACTIVATION_NONE ? conv
+                                                                                         : NULL;
+}
+
+static bool replace(rewrite *r, const node *n, const node *conv, value *const *in, size_t in_count,
+                    const attr *attrs) {
+    return rewrite_set(r, n->out[0],
+                       graph_add_named(r->to, conv->op, conv->name, in, in_count, attrs)->out[0]);
+}
+
+static value *mapped_vector(graph *g, const value *v, const channel_affine *a, bool shifted) {
+    void *data;
+    value *result = graph_add_blank(g, F32, &v->shape, &data);
+    const float *from = v->data;
+    for (size_t i = 0; data && i < value_count(v); i++)
+        ((float *)data)[i] = from[i] * channel_scale(a, i) + (shifted ? channel_shift(a, i) : 0);
+    return result;
+}
+
+static bool fold_affine(rewrite *r, const node *n, const node *conv) {
+    value *filters = conv->in[CONV_FILTERS], *bias = conv->in[CONV_BIAS];
+    channel_affine a;
+    if (conv->in_count > CONV_RESIDUAL || !bias->data ||
+        !channel_affine_of(r->to, n, -1, value_count(bias), &a))
+        return false;
+    if (channel_affine_scales(&a)) {
+        const node *packing = filters->producer;
+        if (packing->op != &op_pack_filters || !packing->in[1]->data) return false;
+        filters = OP_WITH(r->to, &op_pack_filters, packing->attrs, packing->in[0],
+                          mapped_vector(r->to, packing->in[1], &a, false));
+    }
+    return replace(r, n, conv,
+                   VALUES(conv->in[CONV_X], filters, conv->in[CONV_PAIRING],
+                          mapped_vector(r->to, bias, &a, true)),
+                   conv->attrs);
+}
+
+static bool fuse_residual(rewrite *r, const node *n, const node *conv, const value *residual) {
+    if (conv->op != &op_image_convolution || conv->in_count > CONV_RESIDUAL ||
+        !shape_is_static(&residual->shape) || !shape_equal(&residual->shape, &conv->out[0]->shape))
+        return false;
+    return replace(r, n, conv,
+                   VALUES(conv->in[CONV_X], conv->in[CONV_FILTERS], conv->in[CONV_PAIRING],
+                          conv->in[CONV_BIAS], rewrite_get(r, residual)),
+                   conv->attrs);
+}
+
+static bool fuse_activation(rewrite *r, const node *n, const node *conv) {
+    activation f;
+    if (!activation_of_node(n, &f)) return false;
+    attr_set attrs = attr_set_of(conv);
+    attr_set_put(&attrs, ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)));
+    return replace(r, n, conv, conv->in, conv->in_count, attrs.items);
+}
+
+static bool fuse(rewrite *r, const node *n) {
+    if (!(n->op->flags & OP_ELEMENTWISE)) return false;
+    for (size_t i = 0; i < min_size(n->in_count, 2); i++) {
+        const node *conv = open_convolution(r, n->in[i]);
+        if (!conv) continue;
+        if ((i == 0 && fuse_activation(r, n, conv)) || fold_affine(r, n, conv) ||
+            (n->op == &op_add && fuse_residual(r, n, conv, n->in[1 - i])))
+            return true;
+    }
+    return false;
+}
+
+static bool wants_fusing(const node *n) {
+    if (!is_image_convolution(n)) return false;
+    const value *y = n->out[0];
+    return y->uses == 1 && y->consumer && (y->consumer->op->flags & OP_ELEMENTWISE) &&
+           attr_int(n, "activation") == ACTIVATION_NONE;
+}
+
+PASS_DEFINE(convolution_epilogue) = {
+    .name = "convolution epilogue",
+    .time = AT_COMPILE,
+    .order = 110,
+    .wants = wants_fusing,
+    .visit = fuse,
+};
+
+PASS_DEFINE(late_convolution_epilogue) = {
+    .name = "late convolution epilogue",
+    .time = AT_PLAN,
+    .order = 22,
+    .wants = wants_fusing,
+    .visit = fuse,
+};

@@ -1,0 +1,102 @@
+/* Packs constant convolution weights, and balances those that the paired product will multiply. */
+#include <string.h>
+
+#include "ops/filters.h"
+#include "ops/gemm.h"
+#include "ops/image.h"
+#include "passes/balance.h"
+#include "passes/pass.h"
+
+static bool is_known(const value *v) { return v->data || value_is_constant(v); }
+
+static bool packs_constants(const node *n) {
+    return n->op == &op_pack_filters && is_known(n->in[0]) && is_known(n->in[1]);
+}
+
+static bool wants_packing(const node *n) {
+    return is_image_convolution(n) && packs_constants(n->in[CONV_FILTERS]->producer);
+}
+
+/* Winograd's convolution needs filters that are not balanced, and gains more on long windows. */
+static bool has_short_windows(const node *n) {
+    const attr *kernel = node_attr(n, "kernel"), *strides = node_attr(n, "strides");
+    for (size_t i = 0; i < kernel->count; i++) {
+        const int64_t stride = strides->count ? strides->ints[i] : 1;
+        if (kernel->ints[i] > 2 * stride - 1) return false;
+    }
+    return true;
+}
+
+/* Pairing loses on a few pixels. Short signals with small filters tend to be that. */
+static bool may_have_few_pixels(const node *n) {
+    enum { FEW_PIXELS = 8, SMALL_FILTERS = 128 << 10 };
+    const shape *y = &n->out[0]->shape;
+    for (int i = 1; i < y->rank - 1; i++)
+        if (y->dims[i] == UNKNOWN)
+            return y->rank == 3 && value_count(n->in[CONV_FILTERS]) < SMALL_FILTERS;
+    return shape_span(y, 1, y->rank - 1) < FEW_PIXELS;
+}
+
+/* Returns the pairing table, or NULL if the filters stay as they are. */
+static value *balance(graph *g, const node *n, float *packed) {
+    const size_t outputs = value_count(n->in[CONV_BIAS]);
+    const size_t depth = value_count(n->in[CONV_FILTERS]) / round_up(outputs, GEMM_PANEL);
+    if (n->op != &op_image_convolution || attr_int(n, "groups") != 1 ||
+        !gemm_pairing_pays(depth, outputs) || !has_short_windows(n) || may_have_few_pixels(n))
+        return NULL;
+    return pass_balance_weights(g, depth, outputs, packed);
+}
+
+typedef struct packed_filters {
+    const node *convolution; /* the old one that they were made for */
+    value *filters, *pairing;
+} packed_filters;
+
+typedef struct packing {
+    pass_context *context;
+    packed_filters *done; /* by the id of the stored weights */
+} packing;
+
+/* Detectors apply one head to images of several sizes. */
+static bool can_share(const node *a, const node *b) {
+    const node *first = a->in[CONV_FILTERS]->producer, *second = b->in[CONV_FILTERS]->producer;
+    return a->op == b->op && attr_int(a, "groups") == attr_int(b, "groups") && first->in[1]->data &&
+           second->in[1]->data && value_bytes(first->in[1]) == value_bytes(second->in[1]) &&
+           memcmp(first->in[1]->data, second->in[1]->data, value_bytes(first->in[1])) == 0;
+}
+
+static bool pack(rewrite *r, const node *n) {
+    if (!wants_packing(n)) return false;
+    const packing *p = r->context;
+    const node *source = n->in[CONV_FILTERS]->producer;
+    packed_filters *packed = &p->done[source->in[0]->id];
+    if (!packed->convolution || !can_share(packed->convolution, n)) {
+        void *data;
+        *packed = (packed_filters){
+            n, pass_add_weights(p->context, r->to, F32, &source->out[0]->shape, &data), NULL};
+        if (data) graph_fail(r->to, filters_pack_constants(source, data));
+        if (r->to->status == OK) packed->pairing = balance(r->to, n, data);
+    }
+    value *in[CONV_RESIDUAL + 1];
+    for (size_t i = 0; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
+    in[CONV_FILTERS] = packed->filters;
+    if (packed->pairing) in[CONV_PAIRING] = packed->pairing;
+    rewrite_copy_with(r, n, in, NULL);
+    return true;
+}
+
+static ov_status_e pack_filters(graph **g, pass_context *context) {
+    packing p = {context, mem_zalloc((*g)->value_count, sizeof *p.done)};
+    const ov_status_e status = p.done ? graph_apply(g, pack, &p) : fail_no_memory();
+    mem_free(p.done);
+    return status;
+}
+
+PASS_DEFINE(filter_packing) = {
+    .name = "filter packing",
+    .time = AT_COMPILE,
+    .order = 118,
+    .required = true,
+    .wants = wants_packing,
+    .run = pack_filters,
+};
