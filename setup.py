@@ -26,16 +26,8 @@ COMMON = [
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
-AVX512 = [
-    "-DKERNEL_AVX512",
-    "-mfma",
-    "-mf16c",
-    *(f"-mavx512{x}" for x in ("f", "bw", "dq", "vl")),
-]
-BASE_SETS = {
-    "x86_64": {"avx2": AVX2, "avx512": AVX512},
-    "aarch64": {"neon": ["-DKERNEL_NEON"]},
-}
+AVX512 = ["-DKERNEL_AVX512", "-mfma", "-mf16c", *(f"-mavx512{x}" for x in ("f", "bw", "dq", "vl"))]
+BASE_SETS = {"x86_64": {"avx2": AVX2, "avx512": AVX512}, "aarch64": {"neon": ["-DKERNEL_NEON"]}}
 DOT_SETS = {
     "x86_64": {
         "avx2_vnni": [*AVX2, "-mavxvnni"],
@@ -52,9 +44,7 @@ def files(folder: str, pattern: str) -> list[Path]:
 
 def run(*command: object, stdin: str | None = None) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(
-        words, input=stdin, stdout=subprocess.PIPE, text=True, check=False
-    )
+    done = subprocess.run(words, input=stdin, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"error: this failed: {shlex.join(words)[:400]}")
     return done.stdout
@@ -68,9 +58,7 @@ def require(what: str, debian: str, fedora: str, code: str, *flags: str) -> None
     except (OSError, subprocess.CalledProcessError) as problem:
         detail = getattr(problem, "stderr", problem)
         advice = f"`apt install {debian}` (Debian, Ubuntu) or `dnf install {fedora}` (Fedora)"
-        raise SystemExit(
-            f"{detail}\nerror: building pyov needs {what}: run {advice}"
-        ) from None
+        raise SystemExit(f"{detail}\nerror: building pyov needs {what}: run {advice}") from None
 
 
 def machine() -> str:
@@ -83,13 +71,7 @@ def check_toolchain() -> None:
     newest = [flag for flags in DOT_SETS.get(machine(), {}).values() for flag in flags]
     require(*compiler, "extern int x;", *newest)
     require("expat's headers", "libexpat1-dev", "expat-devel", "#include <expat.h>")
-    require(
-        "Python's headers",
-        "python3-dev",
-        "python3-devel",
-        "#include <pyconfig.h>",
-        PYTHON_H,
-    )
+    require("Python's headers", "python3-dev", "python3-devel", "#include <pyconfig.h>", PYTHON_H)
 
 
 def build_id() -> str:
@@ -112,9 +94,7 @@ def units() -> list[tuple[Path, str, list[str]]]:
     found = []
     for source in files("csrc", "*.c"):
         if source.name.endswith("_kernels.c"):
-            for isa, flags in instruction_sets(
-                dot=source.name.endswith("_dot_kernels.c")
-            ).items():
+            for isa, flags in instruction_sets(dot=source.name.endswith("_dot_kernels.c")).items():
                 found.append((source, isa, ["-O3", f"-DKERNEL_ISA={isa}", *flags]))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
@@ -126,13 +106,7 @@ def units() -> list[tuple[Path, str, list[str]]]:
 def is_current(target: Path, command: list[str]) -> bool:
     """Whether `command` made `target`, and nothing that it read has changed since."""
     try:
-        read = (
-            target.with_suffix(".d")
-            .read_text()
-            .replace("\\\n", " ")
-            .split(":", 1)[1]
-            .split()
-        )
+        read = target.with_suffix(".d").read_text().replace("\\\n", " ").split(":", 1)[1].split()
         newest = max(os.stat(path).st_mtime_ns for path in read)
         same = target.with_suffix(".command").read_text() == shlex.join(command)
         return same and target.stat().st_mtime_ns > newest
@@ -158,16 +132,12 @@ def compile_library(folder: Path, wanted: Callable[[Path], bool] = bool) -> list
         return compile_object(source, target, [*COMMON, *flags, *CFLAGS])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(
-            pool.map(compile_unit, [unit for unit in units() if wanted(unit[0])])
-        )
+        return list(pool.map(compile_unit, [unit for unit in units() if wanted(unit[0])]))
 
 
 def public_includes() -> str:
     headers = [Path("include/openvino/c/openvino.h"), *files("include/pyov", "*.h")]
-    return "".join(
-        f'#include "{h.relative_to("include")}"\n' for h in headers if h.exists()
-    )
+    return "".join(f'#include "{h.relative_to("include")}"\n' for h in headers if h.exists())
 
 
 def declarations(folder: Path) -> str:
@@ -176,17 +146,8 @@ def declarations(folder: Path) -> str:
     text = "".join(header.read_text() for header in files("include", "*.h"))
     for name in re.findall(r"#\s*include <([\w.]+)>", text):
         (folder / name).touch()
-    options = [
-        "-E",
-        "-P",
-        "-nostdinc",
-        "-Iinclude",
-        f"-I{folder}",
-        "-D__attribute__(x)=",
-    ]
-    macros = sorted(
-        set(re.findall(r"^#define (\w+) +\(?-?\d+\)?$", text, re.MULTILINE))
-    )
+    options = ["-E", "-P", "-nostdinc", "-Iinclude", f"-I{folder}", "-D__attribute__(x)="]
+    macros = sorted(set(re.findall(r"^#define (\w+) +\(?-?\d+\)?$", text, re.MULTILINE)))
     callbacks = "".join(path.read_text() for path in files("pyov", "_callbacks.h"))
     code = run(*CC, *options, "-xc", "-", stdin=public_includes())
     return code + "".join(f"#define {name} ...\n" for name in macros) + callbacks
@@ -196,28 +157,19 @@ class Build(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
         if fullname.rsplit(".", 1)[-1] == "libpyov":
             return os.path.join(*fullname.split(".")) + ".so"
-        return super().get_ext_filename(fullname)
+        return str(super().get_ext_filename(fullname))  # type: ignore[no-untyped-call]
 
     def build_extensions(self) -> None:
         check_toolchain()
         # Not build_temp, which an editable install throws away.
-        temp = Path(
-            "build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
-        )
+        temp = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
         library = Path(self.get_ext_fullpath("pyov.libpyov"))
         library.parent.mkdir(parents=True, exist_ok=True)
         link = [*CC, *CFLAGS, "-shared", "-pthread", *LDFLAGS]
         options = "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete"
         run(*link, *compile_library(temp), options, "-lexpat", "-lm", "-o", library)
         binding = self.get_ext_fullpath("pyov._ffi")
-        run(
-            *link,
-            self.compile_binding(temp),
-            library,
-            "-Wl,-rpath,$ORIGIN",
-            "-o",
-            binding,
-        )
+        run(*link, self.compile_binding(temp), library, "-Wl,-rpath,$ORIGIN", "-o", binding)
 
     def compile_binding(self, temp: Path) -> Path:
         import cffi
@@ -239,10 +191,7 @@ class Build(build_ext):
         shutil.copytree("include", headers)
 
     def get_output_mapping(self) -> dict[str, str]:
-        headers = {
-            str(Path(self.build_lib, "pyov", h)): str(h)
-            for h in files("include", "*.h")
-        }
+        headers = {str(Path(self.build_lib, "pyov", h)): str(h) for h in files("include", "*.h")}
         return {**super().get_output_mapping(), **headers}
 
 

@@ -31,12 +31,8 @@ def svg(tables: Sequence[Sequence[Row]]) -> str:
         _text(16, 26, title, 'font-size="15" font-weight="bold"'),
     ]
     for tick in range(most + 1):
-        parts.append(
-            _box(_LEFT + tick * scale, _TOP - 6, 1, bottom - _TOP + 6, "#d8dee4")
-        )
-        parts.append(
-            _text(_LEFT + tick * scale, bottom + 16, f"{tick}x", 'text-anchor="middle"')
-        )
+        parts.append(_box(_LEFT + tick * scale, _TOP - 6, 1, bottom - _TOP + 6, "#d8dee4"))
+        parts.append(_text(_LEFT + tick * scale, bottom + 16, f"{tick}x", 'text-anchor="middle"'))
     for place, row in enumerate(tables[0]):
         middle = _TOP + place * pitch + (pitch - _GAP) / 2 + 4
         parts.append(_text(_LEFT - 8, middle, row.workload.title, 'text-anchor="end"'))
@@ -44,19 +40,12 @@ def svg(tables: Sequence[Sequence[Row]]) -> str:
         colour, legend = _COLOURS[series % len(_COLOURS)], 16 + 290 * series
         mean = report.times(report.geometric_mean(rows)[0])
         parts.append(_box(legend, 41, _BAR, _BAR, colour))
-        parts.append(
-            _text(legend + 16, 51, f"{report.heading(rows[0])}: geometric mean {mean}")
-        )
+        parts.append(_text(legend + 16, 51, f"{report.heading(rows[0])}: geometric mean {mean}"))
         for place, row in enumerate(rows):
-            top, length = (
-                _TOP + place * pitch + series * _BAR,
-                (row.ratio() or 0) * scale,
-            )
+            top, length = (_TOP + place * pitch + series * _BAR, (row.ratio() or 0) * scale)
             label = report.times(row.ratio())
             parts.append(_box(_LEFT, top, length, _BAR - 1, colour))
-            parts.append(
-                _text(_LEFT + length + 4, top + _BAR - 2, label, 'font-size="10"')
-            )
+            parts.append(_text(_LEFT + length + 4, top + _BAR - 2, label, 'font-size="10"'))
     parts.append(_box(_LEFT + scale, _TOP - 6, 1, bottom - _TOP + 6, "#1f2328"))
     frame = f'viewBox="0 0 {_WIDTH} {bottom + 30}" width="{_WIDTH}" role="img"'
     font = 'font-family="sans-serif" font-size="12" fill="#1f2328"'

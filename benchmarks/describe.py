@@ -32,9 +32,7 @@ class _Executed:
     results: list[tuple[str, Shape]]
 
 
-def _walk(
-    graph: onnx.GraphProto, depth: int = 0
-) -> Iterator[tuple[onnx.GraphProto, int, Any]]:
+def _walk(graph: onnx.GraphProto, depth: int = 0) -> Iterator[tuple[onnx.GraphProto, int, Any]]:
     for node in graph.node:
         yield graph, depth, node
         for attribute in node.attribute:
@@ -48,53 +46,36 @@ class Trace:
     def __init__(self, workload: Workload) -> None:
         self.model = onnx.load(workload.path)
         self.feed = workload.feeds(1)[0]
-        self.constants = {
-            tensor.name: tensor for tensor in self.model.graph.initializer
-        }
+        self.constants = {tensor.name: tensor for tensor in self.model.graph.initializer}
         nodes = list(_walk(self.model.graph))
         for index, (graph, depth, node) in enumerate(nodes):
             node.name = f"n{index}"
             if depth:
-                self.constants.update(
-                    (tensor.name, tensor) for tensor in graph.initializer
-                )
+                self.constants.update((tensor.name, tensor) for tensor in graph.initializer)
             if node.op_type == "Constant" and node.attribute[0].HasField("t"):
                 self.constants[node.output[0]] = node.attribute[0].t
         results = self._profile()
-        self.executed = [
-            _Executed(n, d, results[n.name]) for _, d, n in nodes if n.name in results
-        ]
-        self.shapes = {
-            name: list(tensor.dims) for name, tensor in self.constants.items()
-        }
-        self.shapes.update(
-            (name, list(array.shape)) for name, array in self.feed.items()
-        )
+        self.executed = [_Executed(n, d, results[n.name]) for _, d, n in nodes if n.name in results]
+        self.shapes = {name: list(tensor.dims) for name, tensor in self.constants.items()}
+        self.shapes.update((name, list(array.shape)) for name, array in self.feed.items())
         for step in self.executed:
             shapes = (shape for _, shape in step.results)
-            self.shapes.update(
-                zip(filter(None, step.node.output), shapes, strict=False)
-            )
+            self.shapes.update(zip(filter(None, step.node.output), shapes, strict=False))
 
     def _profile(self) -> dict[str, list[tuple[str, Shape]]]:
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = (
-            onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        )
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         options.enable_profiling = True
         with tempfile.TemporaryDirectory() as scratch:
             options.profile_file_prefix = f"{scratch}/profile"
-            session = onnxruntime.InferenceSession(
-                self.model.SerializeToString(), options
-            )
+            session = onnxruntime.InferenceSession(self.model.SerializeToString(), options)
             session.run(None, self.feed)
             events = json.loads(Path(session.end_profiling()).read_text())
         return {
             event["name"].removesuffix("_kernel_time"): [
-                next(iter(result.items()))
-                for result in event["args"]["output_type_shape"]
+                next(iter(result.items())) for result in event["args"]["output_type_shape"]
             ]
             for event in events
             if event["name"].endswith("_kernel_time")
@@ -123,17 +104,11 @@ class Trace:
 
     def text(self) -> str:
         counts = Counter(step.node.op_type for step in self.executed)
-        opsets = {
-            entry.domain or "onnx": entry.version for entry in self.model.opset_import
-        }
+        opsets = {entry.domain or "onnx": entry.version for entry in self.model.opset_import}
         lines = [
             f"{self.model.producer_name} {opsets}; {self.total_multiply_adds():,} multiply-adds",
-            "ops that ran: "
-            + ", ".join(f"{op} {count}" for op, count in counts.most_common()),
-            *(
-                f"input {name}: {a.dtype}{list(a.shape)}"
-                for name, a in self.feed.items()
-            ),
+            "ops that ran: " + ", ".join(f"{op} {count}" for op, count in counts.most_common()),
+            *(f"input {name}: {a.dtype}{list(a.shape)}" for name, a in self.feed.items()),
         ]
         labels: dict[str, str] = {}
         for step in self.executed:
@@ -149,9 +124,7 @@ class Trace:
                 f"{node.op_type}({' '.join(operands)}) {results}".replace(", ", ",")
                 + (f"  # {work / 1e6:.3g}M" if work else "")
             )
-        lines += [
-            f"output {o.name} = {labels.get(o.name)}" for o in self.model.graph.output
-        ]
+        lines += [f"output {o.name} = {labels.get(o.name)}" for o in self.model.graph.output]
         return "\n".join(lines) + "\n"
 
     def _constant(self, name: str) -> str:
@@ -161,9 +134,7 @@ class Trace:
 def _tensor(tensor: onnx.TensorProto) -> str:
     if math.prod(tensor.dims) > 8:
         return f"const:{onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)}{list(tensor.dims)}"
-    return np.array2string(onnx.numpy_helper.to_array(tensor), separator=",").replace(
-        "\n", ""
-    )
+    return np.array2string(onnx.numpy_helper.to_array(tensor), separator=",").replace("\n", "")
 
 
 def _attribute(attribute: onnx.AttributeProto) -> str:
@@ -185,9 +156,7 @@ def main(names: list[str]) -> None:
         (models.folder() / "graphs" / f"{name}.txt").write_text(trace.text())
         arrays: dict[str, Any] = trace.feed
         np.savez(models.folder() / "inputs" / f"{name}.npz", **arrays)
-        print(
-            f"{name}: {BY_NAME[name].file}, {trace.total_multiply_adds():,} multiply-adds"
-        )
+        print(f"{name}: {BY_NAME[name].file}, {trace.total_multiply_adds():,} multiply-adds")
 
 
 if __name__ == "__main__":

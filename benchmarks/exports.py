@@ -25,12 +25,7 @@ class _FirstOutput(nn.Module):
 
 
 def _export(
-    model: nn.Module,
-    inputs: dict[str, torch.Tensor],
-    free: Axes,
-    path: Path,
-    *,
-    traced: bool,
+    model: nn.Module, inputs: dict[str, torch.Tensor], free: Axes, path: Path, *, traced: bool
 ) -> None:
     """Export with the axes `free` dynamic. `traced` picks the older exporter, at opset 14."""
     labels = {axis: "batch" if axis == 0 else f"size{axis}" for axis in free}
@@ -39,9 +34,7 @@ def _export(
         options = {"opset_version": 14, "dynamic_axes": dict.fromkeys(inputs, labels)}
     else:
         shapes = tuple(labels for _ in inputs)
-        options = {
-            "dynamic_shapes": (shapes,) if isinstance(model, _FirstOutput) else shapes
-        }
+        options = {"dynamic_shapes": (shapes,) if isinstance(model, _FirstOutput) else shapes}
     with torch.no_grad():
         torch.onnx.export(
             model.eval(),
@@ -68,9 +61,7 @@ def text(path: Path, repo: str, head: str, *, traced: bool = False) -> None:
     _export(_FirstOutput(model, list(inputs)), inputs, (0, 1), path, traced=traced)
 
 
-def vision(
-    path: Path, repo: str, head: str, free: Axes, *, traced: bool = False
-) -> None:
+def vision(path: Path, repo: str, head: str, free: Axes, *, traced: bool = False) -> None:
     model = getattr(transformers, head).from_pretrained(repo)
     inputs = {"pixel_values": torch.randn(2, 3, 224, 224)}
     _export(_FirstOutput(model, list(inputs)), inputs, free, path, traced=traced)
@@ -145,10 +136,4 @@ class _ResNet18(nn.Module):
 def resnet18(path: Path, repo: str) -> None:
     model = _ResNet18()
     model.load_state_dict(load_file(hf_hub_download(repo, "model.safetensors")))
-    _export(
-        model,
-        {"pixel_values": torch.randn(2, 3, 224, 224)},
-        (0, 2, 3),
-        path,
-        traced=False,
-    )
+    _export(model, {"pixel_values": torch.randn(2, 3, 224, 224)}, (0, 2, 3), path, traced=False)

@@ -10,11 +10,7 @@ import numpy as np
 
 engine, model, cache, *tokens = sys.argv[1:]
 ids = np.array([[int(token) for token in tokens]])
-feed = {
-    "input_ids": ids,
-    "attention_mask": np.ones_like(ids),
-    "token_type_ids": np.zeros_like(ids),
-}
+feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 runtime = __import__(engine)
 if engine == "onnxruntime":
     result = runtime.InferenceSession(model).run(None, feed)[0]

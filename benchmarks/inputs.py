@@ -23,9 +23,7 @@ _SAMPLE_RATE = 16000
 @functools.cache
 def _words() -> list[str]:
     """English prose that every Python has: part of its language reference."""
-    text = " ".join(
-        topics[name] for name in ("objects", "execmodel", "exceptions", "types")
-    )
+    text = " ".join(topics[name] for name in ("objects", "execmodel", "exceptions", "types"))
     return re.findall(r"[A-Za-z]+[,.]?", text)
 
 
@@ -39,19 +37,12 @@ def _tokens() -> Array:
 
 
 def sentences(
-    rng: Generator,
-    batch: int,
-    length: int,
-    *,
-    padded: bool = False,
-    token_types: bool = True,
+    rng: Generator, batch: int, length: int, *, padded: bool = False, token_types: bool = True
 ) -> Feed:
     """BERT's inputs. A padded batch has log-normal lengths (median 33) and one full row."""
     lengths = np.full(batch, length)
     if padded:
-        lengths = (
-            rng.lognormal(np.log(33), 0.6, batch).round().clip(3, length).astype(int)
-        )
+        lengths = rng.lognormal(np.log(33), 0.6, batch).round().clip(3, length).astype(int)
         lengths[rng.integers(batch)] = length
     ids = np.zeros((batch, length), np.int64)
     for row, count in zip(ids, lengths, strict=True):
@@ -112,24 +103,16 @@ def text_either_way_up(rng: Generator, batch: int, height: int, width: int) -> F
 def _speech(rng: Generator, batch: int, samples: int) -> Array:
     """Vowel-like sound: harmonics of a wavering pitch, in syllables, over a little noise."""
     time = np.arange(samples) / _SAMPLE_RATE + rng.uniform(0, 1, (batch, 1))
-    pitch = rng.uniform(100, 220, (batch, 1)) * (
-        1 + 0.1 * np.sin(2 * np.pi * 1.5 * time)
-    )
+    pitch = rng.uniform(100, 220, (batch, 1)) * (1 + 0.1 * np.sin(2 * np.pi * 1.5 * time))
     phase = 2 * np.pi * np.cumsum(pitch, axis=1) / _SAMPLE_RATE
     voice = sum(np.sin(k * phase) * rng.uniform(0.2, 1) / k for k in range(1, 25))
     loudness = 0.15 * (1.1 + np.sin(2 * np.pi * 4 * time))
     return np.asarray(voice * loudness + rng.normal(0, 0.003, time.shape), np.float32)
 
 
-def voice_chunks(
-    rng: Generator, batch: int, samples: int, rate: int = _SAMPLE_RATE
-) -> Feed:
+def voice_chunks(rng: Generator, batch: int, samples: int, rate: int = _SAMPLE_RATE) -> Feed:
     state = rng.normal(0, 0.3, (2, batch, 128)).astype(np.float32)
-    return {
-        "input": _speech(rng, batch, samples),
-        "state": state,
-        "sr": np.array(rate, np.int64),
-    }
+    return {"input": _speech(rng, batch, samples), "state": state, "sr": np.array(rate, np.int64)}
 
 
 def waveform(rng: Generator, samples: int) -> Feed:
@@ -147,17 +130,9 @@ def spectrogram(rng: Generator) -> Feed:
 def file_bytes(rng: Generator, batch: int) -> Feed:
     """The first and last kilobyte of some of Python's own source files."""
     library = Path(sysconfig.get_path("stdlib"))
-    files = [
-        file for file in sorted(library.glob("*.py")) if file.stat().st_size > 2048
-    ]
-    contents = [
-        files[index].read_bytes() for index in rng.integers(len(files), size=batch)
-    ]
-    return {
-        "bytes": np.array(
-            [[*data[:1024], *data[-1024:]] for data in contents], np.int32
-        )
-    }
+    files = [file for file in sorted(library.glob("*.py")) if file.stat().st_size > 2048]
+    contents = [files[index].read_bytes() for index in rng.integers(len(files), size=batch)]
+    return {"bytes": np.array([[*data[:1024], *data[-1024:]] for data in contents], np.int32)}
 
 
 def features(rng: Generator, batch: int) -> Feed:

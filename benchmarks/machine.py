@@ -13,9 +13,7 @@ def compile_c(source: str, program: Path, *flags: object) -> Path:
     """Build one of the C programs in this folder."""
     compiler = shlex.split(os.environ.get("CC", "cc"))
     file = Path(__file__).with_name(source)
-    subprocess.run(
-        [*compiler, "-O3", file, "-o", program, *map(str, flags)], check=True
-    )
+    subprocess.run([*compiler, "-O3", file, "-o", program, *map(str, flags)], check=True)
     return program
 
 
@@ -24,9 +22,7 @@ def fma_peak(*, avx2: bool) -> float:
     native = "-mcpu=native" if platform.machine() == "aarch64" else "-march=native"
     flags = ["-mavx2", "-mfma"] if avx2 else [native]
     with tempfile.TemporaryDirectory() as scratch:
-        program = compile_c(
-            "fma_peak.c", Path(scratch, "peak"), "-ffp-contract=fast", *flags
-        )
+        program = compile_c("fma_peak.c", Path(scratch, "peak"), "-ffp-contract=fast", *flags)
         return float(subprocess.check_output([program]))
 
 

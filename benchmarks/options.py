@@ -8,9 +8,7 @@ from .workloads import BY_NAME, HELD_OUT, MAIN
 
 def _row_name(name: str) -> str:
     if name not in BY_NAME:
-        raise argparse.ArgumentTypeError(
-            f"no row {name!r}; choose from {', '.join(BY_NAME)}"
-        )
+        raise argparse.ArgumentTypeError(f"no row {name!r}; choose from {', '.join(BY_NAME)}")
     return name
 
 
@@ -21,30 +19,11 @@ def parser(
     add = made.add_argument
     add("rows", nargs="*", type=_row_name, metavar="ROW", help=", ".join(BY_NAME))
     add("--held-out", action="store_true", help="the rows that were not tuned to")
-    add(
-        "-t",
-        "--threads",
-        default=threads,
-        help=f"counts, with commas (default: {threads})",
-    )
-    add(
-        "-s",
-        "--seconds",
-        type=float,
-        default=seconds,
-        help=f"for a row (default: {seconds})",
-    )
+    add("-t", "--threads", default=threads, help=f"counts, with commas (default: {threads})")
+    add("-s", "--seconds", type=float, default=seconds, help=f"for a row (default: {seconds})")
     add_mode = made.add_mutually_exclusive_group().add_argument
-    add_mode(
-        "--avx2",
-        dest="mode",
-        action="store_const",
-        const="avx2",
-        help="hold both to AVX2",
-    )
-    add_mode(
-        "--bf16", dest="mode", action="store_const", const="bf16", help="both in bf16"
-    )
+    add_mode("--avx2", dest="mode", action="store_const", const="avx2", help="hold both to AVX2")
+    add_mode("--bf16", dest="mode", action="store_const", const="bf16", help="both in bf16")
     made.set_defaults(mode="f32")
     return made
 

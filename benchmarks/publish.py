@@ -40,26 +40,16 @@ def section(document: dict[str, Any]) -> str:
     if document["format"] != 1:
         raise SystemExit(f"the results have format {document['format']}, expected 1")
     if "comparisons" in document:
-        return _markdown(
-            [Comparison(**fields).cells() for fields in document["comparisons"]]
-        )
-    peers = ", ".join(
-        f"{name} {version}" for name, version in document["peers"].items()
-    )
+        return _markdown([Comparison(**fields).cells() for fields in document["comparisons"]])
+    peers = ", ".join(f"{name} {version}" for name, version in document["peers"].items())
     peak = f"one core peaks at {document['peak_gflops']:.0f} GFLOP/s"
     parts = [f"{document['machine']} ({peak}); {peers}."]
     for rows in _tables(document):
         mean, count = report.geometric_mean(rows)
-        notes = [
-            f"- {row.workload.title}: {note}."
-            for row in rows
-            for note in report.notes(row)
-        ]
+        notes = [f"- {row.workload.title}: {note}." for row in rows for note in report.notes(row)]
         parts.append(_markdown([_cells(row) for row in rows]))
         parts.append(
-            "\n".join(
-                [f"- Geometric mean of {count} rows: {report.times(mean)}.", *notes]
-            )
+            "\n".join([f"- Geometric mean of {count} rows: {report.times(mean)}.", *notes])
         )
     return "\n\n".join(parts)
 
@@ -73,9 +63,7 @@ def with_section(page: str, name: str, text: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks.publish", description=__doc__
-    )
+    parser = argparse.ArgumentParser("python -m benchmarks.publish", description=__doc__)
     parser.add_argument("results", nargs="+", type=Path, help="files written by --json")
     parser.add_argument("--page", type=Path, default=Path("docs/performance.md"))
     parser.add_argument("--chart", type=Path, metavar="SVG")

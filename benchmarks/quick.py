@@ -1,6 +1,5 @@
 """Time pyov alone, against the peers' times from the last full run. For tuning, not publishing."""
 
-import itertools
 import sys
 
 from pyov.bench import engines, profile
@@ -12,14 +11,9 @@ from .rows import Row, measure
 
 def _profile(row: Row, grouping: str) -> str:
     properties = {**row.settings.properties(), "PERF_COUNT": True}
-    compiled = (
-        engines.package("pyov")
-        .Core()
-        .compile_model(row.workload.path, "CPU", properties)
-    )
-    calls = min(max(3, int(200 / row.ms["pyov"])), 200)
-    feeds = itertools.islice(itertools.cycle(row.workload.feeds(8)), calls)
-    steps = profile.profile(compiled.create_infer_request(), feeds)
+    compiled = engines.package("pyov").Core().compile_model(row.workload.path, "CPU", properties)
+    request = compiled.create_infer_request()
+    steps = profile.profile(request, row.workload.feeds(8), row.ms["pyov"])
     if grouping != "node":
         steps = profile.totals(steps, by_shapes=grouping == "shapes")
     return f"{row.name}, {report.heading(row)}\n{profile_table(steps)}\n"
@@ -27,9 +21,7 @@ def _profile(row: Row, grouping: str) -> str:
 
 def main() -> int:
     parser = options.parser("benchmarks.quick", __doc__, threads="1", seconds=0.5)
-    parser.add_argument(
-        "-p", "--profile", choices=("kernel", "shapes", "node"), help="time by"
-    )
+    parser.add_argument("-p", "--profile", choices=("kernel", "shapes", "node"), help="time by")
     chosen = parser.parse_args()
     wrong = False
     for table in options.tables(chosen):

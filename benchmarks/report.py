@@ -56,14 +56,9 @@ def heading(row: Row) -> str:
 def text(rows: Sequence[Row]) -> str:
     """Rows of one mode and thread count."""
     lines = [
-        table(
-            [heading(rows[0]), *cells(rows[0])],
-            [[r.name, *cells(r).values()] for r in rows],
-        )
+        table([heading(rows[0]), *cells(rows[0])], [[r.name, *cells(r).values()] for r in rows])
     ]
     mean, count = geometric_mean(rows)
     if count > 1:
         lines.append(f"geometric mean of {count} rows: {times(mean)}")
-    return "\n".join(
-        lines + [f"{row.name}: {note}" for row in rows for note in notes(row)]
-    )
+    return "\n".join(lines + [f"{row.name}: {note}" for row in rows for note in notes(row)])

@@ -55,11 +55,7 @@ class Row:
 
     @property
     def floor_share(self) -> float | None:
-        return (
-            self.floor_ms / self.ms["pyov"]
-            if self.floor_ms and "pyov" in self.ms
-            else None
-        )
+        return self.floor_ms / self.ms["pyov"] if self.floor_ms and "pyov" in self.ms else None
 
     @property
     def wrong(self) -> bool:
@@ -77,11 +73,7 @@ class Row:
 
     def saved(self) -> "Row":
         """This row as the last full run left it, or itself if there was none."""
-        return (
-            Row(**json.loads(self._file().read_text()))
-            if self._file().exists()
-            else self
-        )
+        return Row(**json.loads(self._file().read_text())) if self._file().exists() else self
 
 
 def _cache(part: str) -> Path:
@@ -107,18 +99,13 @@ class Reference:
             feeds = workload.feeds(_CHECKED_FEEDS)
             outputs = [engines.outputs(runner, feed) for feed in feeds]
             draft = file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(
-                pickle.dumps((feeds, outputs, Trace(workload).total_multiply_adds()))
-            )
+            draft.write_bytes(pickle.dumps((feeds, outputs, Trace(workload).total_multiply_adds())))
             draft.replace(file)
         return Reference(*pickle.loads(file.read_bytes()))
 
     def error(self, runner: Runner) -> float:
         pairs = zip(self.feeds, self.outputs, strict=True)
-        return max(
-            timing.error(engines.outputs(runner, feed), wanted)
-            for feed, wanted in pairs
-        )
+        return max(timing.error(engines.outputs(runner, feed), wanted) for feed, wanted in pairs)
 
 
 def _one_sequence_at_a_time(runner: Runner, feeds: Sequence[inputs.Feed]) -> Runner:
@@ -130,9 +117,7 @@ def _one_sequence_at_a_time(runner: Runner, feeds: Sequence[inputs.Feed]) -> Run
     return run
 
 
-def measure(
-    row: Row, contenders: Sequence[str], seconds: float, *, unpadded: bool = False
-) -> Row:
+def measure(row: Row, contenders: Sequence[str], seconds: float, *, unpadded: bool = False) -> Row:
     """Check each contender's outputs, then race them. Call it once in a process."""
     os.environ.update(MODES[row.mode][0])
     workload, reference = row.workload, Reference.of(row.workload)
@@ -150,8 +135,6 @@ def measure(
             second = engines.load(name, workload.path, row.settings)
             runners[name + UNPADDED] = _one_sequence_at_a_time(second, feeds)
     if runners:
-        times = timing.race(
-            runners, feeds, seconds=seconds, reuse_feeds=not workload.fresh_shapes
-        )
+        times = timing.race(runners, feeds, seconds=seconds, reuse_feeds=not workload.fresh_shapes)
         row.ms.update((name, latencies.median_ms) for name, latencies in times.items())
     return row

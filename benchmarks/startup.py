@@ -33,16 +33,8 @@ class Comparison:
     """The best peer's figure, with a cache or without, over that of pyov with none."""
 
     def cells(self) -> dict[str, str]:
-        names = (
-            "pyov",
-            "pyov" + CACHED,
-            "onnxruntime",
-            "openvino",
-            "openvino" + CACHED,
-        )
-        best = min(
-            value for name, value in self.figures.items() if not name.startswith("pyov")
-        )
+        names = ("pyov", "pyov" + CACHED, "onnxruntime", "openvino", "openvino" + CACHED)
+        best = min(value for name, value in self.figures.items() if not name.startswith("pyov"))
         return {
             "measure": f"{self.title} ({self.unit})",
             **{name: figure(self.figures.get(name)) for name in names},
@@ -52,9 +44,7 @@ class Comparison:
 
 
 def _launch(command: Command) -> list[float]:
-    return [
-        float(word) for word in subprocess.check_output(list(map(str, command))).split()
-    ]
+    return [float(word) for word in subprocess.check_output(list(map(str, command))).split()]
 
 
 def _launch_and_time(command: Command) -> list[float]:
@@ -64,25 +54,15 @@ def _launch_and_time(command: Command) -> list[float]:
 
 
 def _medians(
-    launch: Callable[[Command], list[float]],
-    commands: Mapping[str, Command],
-    rounds: int,
+    launch: Callable[[Command], list[float]], commands: Mapping[str, Command], rounds: int
 ) -> dict[str, list[float]]:
     """Of each figure that the commands print, in turns. The last figure is a result to compare."""
-    results = {
-        name: launch(command)[-1] for name, command in commands.items()
-    }  # warms caches too
+    results = {name: launch(command)[-1] for name, command in commands.items()}  # warms caches too
     if max(results.values()) - min(results.values()) > TOLERANCE:
         raise SystemExit(f"the results differ: {results}")
-    runs = [
-        {name: launch(command) for name, command in commands.items()}
-        for _ in range(rounds)
-    ]
+    runs = [{name: launch(command) for name, command in commands.items()} for _ in range(rounds)]
     return {
-        name: [
-            statistics.median(each)
-            for each in zip(*(run[name] for run in runs), strict=True)
-        ]
+        name: [statistics.median(each) for each in zip(*(run[name] for run in runs), strict=True)]
         for name in commands
     }
 
@@ -98,17 +78,12 @@ def _c_programs(source: str, scratch: Path) -> dict[str, Command]:
     programs: dict[str, Command] = {}
     for name, library in libraries.items():
         flags = (f"-I{pyov.get_include()}", library, f"-Wl,-rpath,{library.parent}")
-        programs[name] = [
-            machine.compile_c(source, scratch / f"{source}.{name}", *flags)
-        ]
+        programs[name] = [machine.compile_c(source, scratch / f"{source}.{name}", *flags)]
     return programs
 
 
 def _first_result(
-    language: str,
-    programs: Mapping[str, Command],
-    targets: Sequence[float],
-    rounds: int,
+    language: str, programs: Mapping[str, Command], targets: Sequence[float], rounds: int
 ) -> list[Comparison]:
     workload = BY_NAME["minilm16"]
     tokens = workload.feeds(1)[0]["input_ids"][0]
@@ -117,12 +92,7 @@ def _first_result(
         for name, program in programs.items():
             commands[name] = [*program, workload.path, "", *tokens]
             if name != "onnxruntime":
-                commands[name + CACHED] = [
-                    *program,
-                    workload.path,
-                    Path(caches, name),
-                    *tokens,
-                ]
+                commands[name + CACHED] = [*program, workload.path, Path(caches, name), *tokens]
         found = _medians(_launch_and_time, commands, rounds)
     ms = {name: seconds * 1e3 for name, (seconds, _, _) in found.items()}
     mb = {name: kib * 1024 / 1e6 for name, (_, kib, _) in found.items()}
@@ -140,16 +110,12 @@ def _from_python(_: Path, rounds: int) -> list[Comparison]:
 
 
 def _from_c(scratch: Path, rounds: int) -> list[Comparison]:
-    return _first_result(
-        "C, one thread", _c_programs("first_result.c", scratch), (10, 3), rounds
-    )
+    return _first_result("C, one thread", _c_programs("first_result.c", scratch), (10, 3), rounds)
 
 
 def _small_call(scratch: Path, rounds: int) -> list[Comparison]:
     programs = _c_programs("small_call.c", scratch)
-    commands = {
-        name: [*program, BY_NAME["mlp"].path] for name, program in programs.items()
-    }
+    commands = {name: [*program, BY_NAME["mlp"].path] for name, program in programs.items()}
     found = _medians(_launch, commands, rounds)
     figures = {name: seconds * 1e6 for name, (seconds, _) in found.items()}
     return [Comparison("Tiny MLP, one call from C", "µs", figures, 10)]
@@ -157,24 +123,16 @@ def _small_call(scratch: Path, rounds: int) -> list[Comparison]:
 
 def main() -> None:
     parts = {"python": _from_python, "c": _from_c, "call": _small_call}
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks.startup", description=__doc__
-    )
+    parser = argparse.ArgumentParser("python -m benchmarks.startup", description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument(
-        "--json", type=Path, metavar="FILE", help="also write the results here"
-    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     chosen = parser.parse_args()
     results = []
     with tempfile.TemporaryDirectory() as scratch:
         for part in [chosen.only] if chosen.only else parts:
             results += parts[part](Path(scratch), chosen.rounds)
-    print(
-        table(
-            list(results[0].cells()), [list(each.cells().values()) for each in results]
-        )
-    )
+    print(table(list(results[0].cells()), [list(each.cells().values()) for each in results]))
     if chosen.json:
         document = {"format": 1, "comparisons": [asdict(each) for each in results]}
         chosen.json.write_text(json.dumps(document, indent=1) + "\n")

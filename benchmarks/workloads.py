@@ -8,15 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from . import inputs, models
-from .inputs import (
-    Feed,
-    features,
-    file_bytes,
-    photographs,
-    printed_text,
-    sentences,
-    voice_chunks,
-)
+from .inputs import Feed, features, file_bytes, photographs, printed_text, sentences, voice_chunks
 
 
 @dataclass(frozen=True)

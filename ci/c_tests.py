@@ -19,9 +19,7 @@ from types import ModuleType
 
 ROOT = Path(__file__).resolve().parent.parent
 WARNINGS = "-Wall -Wextra -Werror"
-SANITIZERS = (
-    "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
-)
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,7 @@ class Target:
 
 
 def _needs_no_expat(source: Path) -> bool:
-    return not any(
-        source.is_relative_to(folder) for folder in ("csrc/formats/ir", "csrc/api")
-    )
+    return not any(source.is_relative_to(folder) for folder in ("csrc/formats/ir", "csrc/api"))
 
 
 TARGETS = {
@@ -80,9 +76,7 @@ def _passes(build: ModuleType, target: Target, source: Path, program: Path) -> b
             subprocess.run([sys.executable, script, scratch], check=True)
         settings = {"ASAN_OPTIONS": "allocator_may_return_null=1", **os.environ}
         runs = [
-            subprocess.run(
-                [*target.emulator, program, scratch], env={**settings, "PYOV_ISA": isa}
-            )
+            subprocess.run([*target.emulator, program, scratch], env={**settings, "PYOV_ISA": isa})
             for isa in _instruction_sets(build, source)
         ]
     return not any(run.returncode for run in runs)

@@ -8,6 +8,7 @@ import pytest
 CSRC = Path(__file__).parent.parent / "csrc"
 SOURCES = sorted(CSRC.rglob("*.[ch]"))
 
+PUBLIC = {"openvino", "pyov"}  # for their enums
 CORE = {"base", "kernels", "graph", "ops"}
 MAY_INCLUDE = {
     "base": set(),
@@ -27,9 +28,7 @@ def name(source):
 
 
 def sources_matching(pattern):
-    return [
-        name(source) for source in SOURCES if re.search(pattern, source.read_text())
-    ]
+    return [name(source) for source in SOURCES if re.search(pattern, source.read_text())]
 
 
 def test_every_folder_is_a_layer():
@@ -38,16 +37,12 @@ def test_every_folder_is_a_layer():
 
 @pytest.mark.parametrize("layer", MAY_INCLUDE)
 def test_a_layer_includes_only_those_below_it(layer):
-    allowed = (
-        MAY_INCLUDE[layer]
-        | {layer}
-        | ({"openvino", "pyov"} if layer == "api" else set())
-    )
+    allowed = MAY_INCLUDE[layer] | {layer} | PUBLIC
     strays = [
         f"{name(source)} includes {header}"
         for source in (CSRC / layer).rglob("*.[ch]")
         for header in re.findall(r'#\s*include "(.*?)"', source.read_text())
-        if header.split("/")[0] not in allowed and header != "openvino/c/ov_common.h"
+        if header.split("/")[0] not in allowed
     ]
     assert strays == []
 
@@ -55,19 +50,12 @@ def test_a_layer_includes_only_those_below_it(layer):
 def test_only_the_vector_headers_use_intrinsics():
     users = sources_matching(r"<immintrin\.h>|<arm_neon\.h>|\b_mm\d*_\w+\(")
     assert users
-    assert [
-        user for user in users if not re.match(r"kernels/(vec\w*\.h|cpu\.c)", user)
-    ] == []
+    assert [user for user in users if not re.match(r"kernels/(vec\w*\.h|cpu\.c)", user)] == []
 
 
 def test_only_the_ir_reader_uses_expat():
-    assert [
-        user for user in sources_matching("<expat") if "formats/ir/" not in user
-    ] == []
+    assert [user for user in sources_matching("<expat") if "formats/ir/" not in user] == []
 
 
 def test_the_library_never_exits_or_prints():
-    assert (
-        sources_matching(r"(?m)^[^/*\n]*\b(abort|exit|_exit|printf|puts|perror)\(")
-        == []
-    )
+    assert sources_matching(r"(?m)^[^/*\n]*\b(abort|exit|_exit|printf|puts|perror)\(") == []

@@ -28,10 +28,7 @@ class Settings:
     def properties(self) -> dict[str, Any]:
         """As pyov and OpenVINO take them. OpenVINO would otherwise choose bf16 where it can."""
         threads = {"INFERENCE_NUM_THREADS": self.threads} if self.threads else {}
-        return {
-            "INFERENCE_PRECISION_HINT": self.precision,
-            "PERFORMANCE_HINT": self.hint,
-        } | threads
+        return {"INFERENCE_PRECISION_HINT": self.precision, "PERFORMANCE_HINT": self.hint} | threads
 
 
 def installed_peers() -> list[str]:
@@ -47,16 +44,12 @@ def load(engine: str, model: Path, settings: Settings) -> Runner:
     """`model` ready to run in "pyov" or a peer. The runner adds no Python frame to a call."""
     runtime = package(engine)
     if engine != "onnxruntime":
-        compiled: Runner = runtime.Core().compile_model(
-            str(model), "CPU", settings.properties()
-        )
+        compiled: Runner = runtime.Core().compile_model(str(model), "CPU", settings.properties())
         return compiled
     options = runtime.SessionOptions()
     options.intra_op_num_threads = settings.threads
     options.log_severity_level = 4
-    session = runtime.InferenceSession(
-        str(model), options, providers=["CPUExecutionProvider"]
-    )
+    session = runtime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
     return functools.partial(session.run, None)
 
 

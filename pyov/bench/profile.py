@@ -1,12 +1,15 @@
 """Where an inference spends its time, by node and by kernel."""
 
+import itertools
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .engines import Feed
+
+_BUDGET_MS = 300
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,16 @@ class Step:
     count: int = 1
 
 
-def profile(request: Any, feeds: Iterable[Feed]) -> list[Step]:
-    """Each step's median time over `feeds`, in order of execution, with the last feed's shapes.
+def profile(request: Any, feeds: Sequence[Feed], call_ms: float) -> list[Step]:
+    """Each step's median time, in order of execution, with the shapes of the last call.
 
-    The request's model must have been compiled with PERF_COUNT.
+    The request's model must have been compiled with PERF_COUNT. `call_ms`, the rough time of a
+    call, decides how many are made.
     """
+    calls = min(max(int(_BUDGET_MS / call_ms), 3), 50)
     times: defaultdict[tuple[int, str], list[int]] = defaultdict(list)
     last = []
-    for feed in feeds:
+    for feed in itertools.islice(itertools.cycle(feeds), calls):
         request.infer(feed)
         last = request.profiling_info
         for index, info in enumerate(last):
@@ -60,8 +65,6 @@ def trace(steps: Sequence[Step]) -> dict[str, Any]:
         microseconds = step.ms * 1e3
         details = {"node": step.node, "kernel": step.kernel, "shapes": step.shapes}
         place = {"pid": 1, "tid": 1, "ts": now, "dur": microseconds}
-        events.append(
-            {"name": step.op, "cat": "node", "ph": "X", **place, "args": details}
-        )
+        events.append({"name": step.op, "cat": "node", "ph": "X", **place, "args": details})
         now += microseconds
     return {"traceEvents": events, "displayTimeUnit": "ns"}

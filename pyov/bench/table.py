@@ -11,18 +11,14 @@ _FIGURE = re.compile(r"-?|-?\d[\d.,]*(e[-+]\d+)?( ?[a-zA-Z%]{1,2})?|inf")
 
 def printable(text: str) -> str:
     """`text` with whatever a terminal might act on written as an escape."""
-    return "".join(
-        c if c.isprintable() else c.encode("unicode_escape").decode() for c in text
-    )
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def figure(number: float | None, unit: str = "") -> str:
     """At least three significant digits, with no exponent; a dash for None."""
     if number is None:
         return "-"
-    decimals = (
-        max(0, 2 - math.floor(math.log10(number))) if 0 < number < math.inf else 0
-    )
+    decimals = max(0, 2 - math.floor(math.log10(number))) if 0 < number < math.inf else 0
     return f"{number:,.{decimals}f}{unit}"
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,9 +50,7 @@ def error(found: Sequence[Array], expected: Sequence[Array]) -> float:
         if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
             return math.inf
         scale = np.abs(theirs[finite]).max(initial=0) or 1.0
-        worst = max(
-            worst, float(np.abs(ours[finite] - theirs[finite]).max(initial=0) / scale)
-        )
+        worst = max(worst, float(np.abs(ours[finite] - theirs[finite]).max(initial=0) / scale))
     return worst
 
 
@@ -105,6 +104,25 @@ def race(
                 wait_until_idle()
             results[name].nanoseconds += _time_calls(runner, turn)
     return results
+
+
+def saturate(
+    queue: Any, feeds: Sequence[Feed], *, seconds: float | None = None, calls: int | None = None
+) -> tuple[Latencies, float]:
+    """Keep every request of an AsyncInferQueue busy. Gives the latencies, and the seconds taken."""
+    for feed in itertools.islice(itertools.cycle(feeds), len(queue) * _WARM_UP_CALLS):
+        queue.start_async(feed)
+    queue.wait_all()
+    clock, latencies = time.perf_counter_ns, Latencies()
+    queue.set_callback(lambda _, started: latencies.nanoseconds.append(clock() - started))
+    start = time.perf_counter()
+    for feed in itertools.islice(itertools.cycle(feeds), calls):
+        queue.get_idle_request_id()  # waits, so that the wait is not counted as latency
+        queue.start_async(feed, clock())
+        if seconds is not None and time.perf_counter() > start + seconds:
+            break
+    queue.wait_all()
+    return latencies, time.perf_counter() - start
 
 
 def peak_memory_mb() -> float:

@@ -54,11 +54,7 @@ def dense_cases():
         case(f"gemm_{size}", body, {"x": x.T, "w": w.T}, {"b": b})
         body = "w = Cast <to = 1> (half) y = MatMul(x, w)"
         case(f"half_weights_{size}", body, {"x": x}, {"half": w.astype(np.float16)})
-    case(
-        "matmul_batched",
-        "y = MatMul(x, w)",
-        {"x": real(2, 3, 5, 33), "w": real(3, 33, 18)},
-    )
+    case("matmul_batched", "y = MatMul(x, w)", {"x": real(2, 3, 5, 33), "w": real(3, 33, 18)})
 
 
 def attention_cases():
@@ -74,71 +70,33 @@ def attention_cases():
         mask = np.zeros((2, 1, 1, length), np.float32)
         mask[1, ..., length // 2 + 1 :] = np.finfo(np.float32).min
         constants = {f"w{part}": weights(width, width) for part in "qkv"}
-        constants.update(
-            split=[0, 0, heads, depth], join=[0, 0, width], gain=real(width)
-        )
+        constants.update(split=[0, 0, heads, depth], join=[0, 0, width], gain=real(width))
         constants.update(scale=np.float32(depth**-0.5), bias=real(width))
-        case(
-            f"attention_{length}",
-            body,
-            {"x": real(2, length, width), "mask": mask},
-            constants,
-        )
+        case(f"attention_{length}", body, {"x": real(2, length, width), "mask": mask}, constants)
 
 
 def convolution_cases():
     layers = {  # input, filters, attributes
-        "stem": (
-            (1, 3, 33, 29),
-            (19, 3, 7, 7),
-            "strides = [2, 2], pads = [3, 3, 3, 3]",
-        ),
+        "stem": ((1, 3, 33, 29), (19, 3, 7, 7), "strides = [2, 2], pads = [3, 3, 3, 3]"),
         "pointwise": ((2, 21, 7, 9), (67, 21, 1, 1), "group = 1"),
         "three": ((1, 5, 6, 7), (3, 5, 3, 3), "pads = [1, 1, 1, 1]"),
         "three_deep": ((1, 67, 23, 21), (70, 67, 3, 3), "pads = [1, 1, 1, 1]"),
         "three_small": ((1, 131, 5, 6), (129, 131, 3, 3), "pads = [1, 1, 1, 1]"),
-        "strided": (
-            (1, 18, 11, 13),
-            (35, 18, 3, 3),
-            "strides = [2, 2], pads = [0, 1, 1, 0]",
-        ),
+        "strided": ((1, 18, 11, 13), (35, 18, 3, 3), "strides = [2, 2], pads = [0, 1, 1, 0]"),
         "dilated": ((1, 9, 13, 12), (17, 9, 3, 2), "dilations = [2, 3]"),
         "grouped": ((1, 12, 9, 8), (21, 4, 3, 3), "group = 3"),
-        "depthwise": (
-            (2, 37, 11, 19),
-            (37, 1, 3, 3),
-            "group = 37, pads = [1, 1, 1, 1]",
-        ),
-        "depthwise_five": (
-            (1, 19, 14, 23),
-            (19, 1, 5, 5),
-            "group = 19, strides = [2, 2]",
-        ),
-        "depthwise_seven": (
-            (1, 70, 9, 10),
-            (70, 1, 7, 7),
-            "group = 70, pads = [3, 3, 3, 3]",
-        ),
+        "depthwise": ((2, 37, 11, 19), (37, 1, 3, 3), "group = 37, pads = [1, 1, 1, 1]"),
+        "depthwise_five": ((1, 19, 14, 23), (19, 1, 5, 5), "group = 19, strides = [2, 2]"),
+        "depthwise_seven": ((1, 70, 9, 10), (70, 1, 7, 7), "group = 70, pads = [3, 3, 3, 3]"),
         "line": ((1, 66, 141), (69, 66, 5), "pads = [2, 2]"),
         "volume": ((1, 3, 5, 6, 7), (5, 3, 2, 3, 3), "group = 1"),
     }
     for name, (x, w, attributes) in layers.items():
         body = f"c = Conv <{attributes}> (x, w, b) y = HardSwish(c)"
-        case(
-            f"conv_{name}",
-            body,
-            {"x": real(*x)},
-            {"w": weights(*w), "b": real(w[0])},
-            1e-4,
-        )
+        case(f"conv_{name}", body, {"x": real(*x)}, {"w": weights(*w), "b": real(w[0])}, 1e-4)
     for size in (2, 3):
         body = "y = ConvTranspose <strides = [2, 2]> (x, w)"
-        case(
-            f"deconv_{size}",
-            body,
-            {"x": real(1, 19, 5, 7)},
-            {"w": weights(19, 9, size, size)},
-        )
+        case(f"deconv_{size}", body, {"x": real(1, 19, 5, 7)}, {"w": weights(19, 9, size, size)})
     body = """
         a = Conv(x, widen) b = Relu(a) c = Conv <group = 54, pads = [1, 1, 1, 1]> (b, depthwise)
         mean = GlobalAveragePool(c) gate = HardSigmoid(mean) d = Mul(c, gate)
@@ -166,27 +124,15 @@ def integer_cases():
     x, w = whole(np.uint8, 0, 256, 1, 7, 9, 11), whole(np.uint8, 0, 64, 19, 7, 3, 3)
     case("int8_conv", "y = ConvInteger(x, w)", {"x": x}, {"w": w}, 0)
     body = "y0 = QuantizeLinear(x, step, zero) y1 = DequantizeLinear(y0, step, zero)"
-    case(
-        "quantise",
-        body,
-        {"x": real(3, 67)},
-        {"step": np.float32(1 / 64), "zero": np.int8(3)},
-        0,
-    )
+    case("quantise", body, {"x": real(3, 67)}, {"step": np.float32(1 / 64), "zero": np.int8(3)}, 0)
 
 
 def recurrent_cases():
     for op, gates in {"LSTM": 4, "GRU": 3, "RNN": 1}.items():
         for batch, size in [(1, 5), (3, 37)]:
             body = f'y0, y1 = {op} <hidden_size = {size}, direction = "bidirectional"> (x, w, r, b)'
-            shapes = {
-                "w": (gates * size, 11),
-                "r": (gates * size, size),
-                "b": (2 * gates * size,),
-            }
-            constants = {
-                name: real(2, *shape, scale=0.15) for name, shape in shapes.items()
-            }
+            shapes = {"w": (gates * size, 11), "r": (gates * size, size), "b": (2 * gates * size,)}
+            constants = {name: real(2, *shape, scale=0.15) for name, shape in shapes.items()}
             case(f"{op}_{size}", body, {"x": real(6, batch, 11)}, constants)
 
 
@@ -196,16 +142,13 @@ def each(ops, operands):
 
 
 def elementwise_cases():
-    anywhere = """Abs Atan Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Mish Neg
-        Relu Round Selu Sigmoid Sign Sin Softplus Softsign Tanh""".split()
+    anywhere = ["Abs", "Atan", "Ceil", "Cos", "Elu", "Erf", "Exp", "Floor", "Gelu", "HardSigmoid"]
+    anywhere += ["HardSwish", "LeakyRelu", "Mish", "Neg", "Relu", "Round", "Selu", "Sigmoid"]
+    anywhere += ["Sign", "Sin", "Softplus", "Softsign", "Tanh"]
     for count in (1, 23, 4099):
         case(f"unary_{count}", each(anywhere, "x"), {"x": real(count, scale=3)})
         positive = np.abs(real(count)) + 0.01
-        case(
-            f"positive_{count}",
-            each(["Log", "Sqrt", "Reciprocal"], "x"),
-            {"x": positive},
-        )
+        case(f"positive_{count}", each(["Log", "Sqrt", "Reciprocal"], "x"), {"x": positive})
     binary = ["Add", "Sub", "Mul", "Div", "Min", "Max", "Less", "Equal"]
     shapes = [((5, 37), (5, 37)), ((7, 9, 3), (3,)), ((3, 19, 1), (1, 21)), ((), (67,))]
     for i, (a, b) in enumerate(shapes):
@@ -213,15 +156,8 @@ def elementwise_cases():
         case(f"binary_{i}", each([*binary, "Pow"], "a, b"), inputs)
         for dtype in (np.int32, np.int64):
             inputs = {"a": whole(dtype, -99, 99, *a), "b": whole(dtype, 1, 9, *b)}
-            case(
-                f"binary_{i}_{dtype.__name__}",
-                each(binary, "a, b"),
-                inputs,
-                tolerance=0,
-            )
-    body = (
-        "s = Sigmoid(a) m = Mul(s, b) c = Greater(a, b) t = Tanh(m) y = Where(c, t, b)"
-    )
+            case(f"binary_{i}_{dtype.__name__}", each(binary, "a, b"), inputs, tolerance=0)
+    body = "s = Sigmoid(a) m = Mul(s, b) c = Greater(a, b) t = Tanh(m) y = Where(c, t, b)"
     case("chain", body, {"a": real(11, 53), "b": real(53)})
     casts = [f"Cast <to = {code}>" for code in (1, 2, 3, 5, 6, 7, 9, 10, 11)]
     for dtype in (np.float32, np.float16, np.uint8, np.int32, np.int64):
@@ -230,16 +166,13 @@ def elementwise_cases():
 
 
 def reduction_cases():
-    reductions = [
-        f"Reduce{kind}" for kind in ("Sum", "Mean", "Max", "Min", "L2", "LogSumExp")
-    ]
+    reductions = [f"Reduce{kind}" for kind in ("Sum", "Mean", "Max", "Min", "L2", "LogSumExp")]
     for shape in [(2, 3, 5), (3, 19, 131)]:
         for axis in (1, 2):
             x, name = {"x": real(*shape, scale=3)}, f"{shape[-1]}_{axis}"
             case(f"reduce_{name}", each(reductions, "x, axes"), x, {"axes": [axis]})
             along = [
-                f"{op} <axis = {axis}>"
-                for op in ("Softmax", "LogSoftmax", "ArgMax", "ArgMin")
+                f"{op} <axis = {axis}>" for op in ("Softmax", "LogSoftmax", "ArgMax", "ArgMin")
             ]
             case(f"along_{name}", each(along, "x"), x)
             body = f"y0, y1 = TopK <axis = {axis}> (x, k) y2 = CumSum(x, axis)"
@@ -248,11 +181,7 @@ def reduction_cases():
             y0 = LayerNormalization(x, gain, bias) y1 = InstanceNormalization(x, each, each)
             square = Mul(x, x) mean = ReduceMean(square, last) padded = Add(mean, epsilon)
             root = Sqrt(padded) unit = Div(x, root) y2 = Mul(unit, gain)"""
-        constants = {
-            "gain": real(shape[2]),
-            "bias": real(shape[2]),
-            "each": real(shape[1]),
-        }
+        constants = {"gain": real(shape[2]), "bias": real(shape[2]), "each": real(shape[1])}
         constants.update(last=[-1], epsilon=np.float32(1e-5))
         case(f"norms_{shape[-1]}", body, x, constants)
 
@@ -263,19 +192,10 @@ def movement_cases():
         y2 = Transpose <perm = [1, 0, 2]> (x) y3 = Gather <axis = 2> (x, indices)
         y4 = Slice(x, first, last, axes, steps) y5 = Concat <axis = 2> (x, y3)
         y6 = Tile(x, repeats)"""
-    constants = {
-        "first": [1],
-        "last": [99],
-        "axes": [2],
-        "steps": [2],
-        "repeats": [1, 2, 3],
-    }
+    constants = {"first": [1], "last": [99], "axes": [2], "steps": [2], "repeats": [1, 2, 3]}
     for dtype in (np.uint8, np.float16, np.float32, np.int64):
         for shape in [(2, 35, 3), (3, 19, 37)]:
-            inputs = {
-                "x": whole(dtype, 0, 200, *shape),
-                "indices": whole(np.int64, -3, 3, 21),
-            }
+            inputs = {"x": whole(dtype, 0, 200, *shape), "indices": whole(np.int64, -3, 3, 21)}
             case(f"move_{dtype.__name__}_{shape[-1]}", body, inputs, constants, 0)
     pads = [f'Pad <mode = "{mode}">' for mode in ("constant", "edge", "reflect")]
     case("pad", each(pads, "x, pads"), {"x": real(5, 19)}, {"pads": [1, 3, 2, 17]}, 0)
@@ -287,13 +207,9 @@ def port(name, array):
 
 
 def model_of(nodes, inputs, outputs, constants):
-    tensors = [
-        numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()
-    ]
+    tensors = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
     graph = helper.make_graph(nodes, "case", inputs, outputs, tensors)
-    return helper.make_model(
-        graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)]
-    )
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
 
 
 def write(stem, body, inputs, constants, tolerance):
@@ -301,19 +217,13 @@ def write(stem, body, inputs, constants, tolerance):
     names = [name for node in nodes for name in node.output if name.startswith("y")]
     inputs = {name: np.array(array, order="C") for name, array in inputs.items()}
     ports = [port(name, array) for name, array in inputs.items()]
-    untyped = model_of(
-        nodes, ports, [onnx.ValueInfoProto(name=name) for name in names], constants
-    )
+    untyped = model_of(nodes, ports, [onnx.ValueInfoProto(name=name) for name in names], constants)
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = (
-        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    )
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(untyped.SerializeToString(), options)
     results = dict(zip(names, session.run(None, inputs), strict=True))
-    model = model_of(
-        nodes, ports, [port(*result) for result in results.items()], constants
-    )
+    model = model_of(nodes, ports, [port(*result) for result in results.items()], constants)
     stem.with_suffix(".onnx").write_bytes(model.SerializeToString())
     values = {"tolerance": np.float32(tolerance), **inputs, **results}
     model = model_of([], [], [port(*value) for value in values.items()], values)
