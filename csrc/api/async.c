@@ -154,7 +154,7 @@ static void run_next(async_lane *lane) {
     staff();
     pthread_mutex_unlock(&lock);
     ov_status_e status = request_infer(r->request);
-    if (status != OK)
+    if (status != OK && status != INFER_CANCELLED)
         log_line(&r->owner->settings, LOG_ERROR, "an asynchronous run failed: %s", error_message());
     pthread_mutex_lock(&lock);
     if (status == OK && r->request->cancelled) status = fail_cancelled();
