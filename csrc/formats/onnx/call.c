@@ -120,10 +120,13 @@ value *reals_as_value(call *c, const char *name) {
     return a ? graph_add_data(c->g, F32, &SHAPE((int64_t)a->reals.count), a->reals.items) : NULL;
 }
 
-value *input_or_ints(call *c, size_t index, const char *name) {
-    if (c->in[index]) return as_vector(c->g, c->in[index]);
+value *ints_as_value(call *c, const char *name) {
     const onnx_attr *a = find_attr(c, name, ONNX_INTS);
     return a ? graph_add_ints(c->g, a->ints.items, a->ints.count) : NULL;
+}
+
+value *input_or_ints(call *c, size_t index, const char *name) {
+    return c->in[index] ? as_vector(c->g, c->in[index]) : ints_as_value(c, name);
 }
 
 value *need_input_or_ints(call *c, size_t index, const char *name) {

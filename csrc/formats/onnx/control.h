@@ -18,13 +18,16 @@ typedef struct loop_spec {
     const item *carried, *given;
     size_t carried_count, given_count, collected_count;
     /* May be called several times, for ever less exact shapes. */
-    void (*fill)(call *c, const loop_body *body, const void *context);
+    void (*fill)(const loop_body *body, const void *context);
     const void *context;
 } loop_spec;
 
 /* Fills `results` with the last carried items and then the collected tensors, stacked on axis 0.
  * After a failure they are placeholders. */
 void emit_loop(call *c, const loop_spec *spec, item *results);
+
+/* The result of the node's graph attribute `name` on `x`, or `x` itself if there is none. */
+value *apply_body(call *c, const char *name, value *x);
 
 enum { PACKED_PARTS = 4 };
 

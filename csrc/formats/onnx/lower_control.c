@@ -146,7 +146,7 @@ static void fill_body(call *c, scope *inner, const attempt *t, exactness level) 
         return;
     }
     body.given = body.carried + t->loop->carried_count;
-    t->loop->fill(c, &body, t->loop->context);
+    t->loop->fill(&body, t->loop->context);
 }
 
 /* The body for the most exact shapes from `*level` on that it is valid for. If there are none, the
@@ -207,6 +207,19 @@ static const onnx_graph *need_body(call *c, const char *name, size_t inputs, siz
     REFUSE(c->g, NETWORK_NOT_READ, "expected %zu inputs and %zu outputs for '%s', got %zu and %zu",
            inputs, outputs, name, body->inputs.count, body->outputs.count);
     return NULL;
+}
+
+value *apply_body(call *c, const char *name, value *x) {
+    if (!find_attr(c, name, ONNX_GRAPH)) return x;
+    const onnx_graph *body = need_body(c, name, 1, 1);
+    arguments a = {0};
+    item result = {0};
+    if (begin_arguments(c, &a, 1)) {
+        a.items[0].tensor = x;
+        inline_body(c, body, &a, &result);
+    }
+    return result.tensor ? result.tensor
+                         : REFUSE(c->g, NETWORK_NOT_READ, "'%s' gives no tensor", name);
 }
 
 static void set_if_outputs(call *c, const node *n, const item *yes, const item *no) {
@@ -314,9 +327,9 @@ static void bind_counter(scope *s, const onnx_port *port, value *scalar) {
                (item){.tensor = port->dims.count ? as_vector(s->g, scalar) : scalar});
 }
 
-static void fill_loop(call *c, const loop_body *body, const void *context) {
+static void fill_loop(const loop_body *body, const void *context) {
     const onnx_graph *source = context;
-    (void)c;
+
     bind_counter(body->scope, &source->inputs.items[0], body->iteration);
     bind_counter(body->scope, &source->inputs.items[1], body->condition);
     for (size_t i = 2; i < source->inputs.count; i++)
@@ -351,10 +364,10 @@ static int64_t entry_or_zero(int_list list, size_t index) {
     return index < list.count ? list.items[index] : 0;
 }
 
-static void fill_scan(call *c, const loop_body *body, const void *context) {
+static void fill_scan(const loop_body *body, const void *context) {
     const scan *s = context;
     graph *g = body->scope->g;
-    for (size_t i = 0; i < c->in_count; i++) {
+    for (size_t i = 0; i < s->source->inputs.count; i++) {
         item meaning = i < s->states ? body->carried[i] : body->given[i - s->states];
         if (i >= s->states) {
             value *index = body->iteration;

@@ -55,13 +55,14 @@ static value *lower_expm1(call *c) {
 }
 
 /* Near zero, log(1 + x) = 2 atanh(x / (2 + x)). */
-static value *lower_log1p(call *c) {
-    graph *g = c->g;
-    value *x = c->in[0], *ratio = emit_divide(g, x, emit_with_scalar(g, "Add", x, 2));
+value *emit_log1p(graph *g, value *x) {
+    value *ratio = emit_divide(g, x, emit_with_scalar(g, "Add", x, 2));
     value *small = emit_scale(g, emit_unary(g, "Atanh", ratio), 2);
     value *large = emit_unary(g, "Log", emit_with_scalar(g, "Add", x, 1));
     return emit_select(g, near_zero(g, x), small, large);
 }
+
+static value *lower_log1p(call *c) { return emit_log1p(c->g, c->in[0]); }
 
 static value *lower_is_inf(call *c) {
     return EMIT_WITH(c->g, "IsInf",

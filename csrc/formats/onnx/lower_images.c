@@ -28,7 +28,7 @@ static value *interpolate(call *c, value *target, bool by_sizes, const char *tra
                           const char *nearest) {
     static const char *const modes[] = {"nearest", "linear_onnx", "linear_onnx", "cubic"};
     graph *g = c->g;
-    value *x = c->in[0], *axes = input_or_ints(c, 4, "axes"), *region = NULL;
+    value *x = c->in[0], *axes = ints_as_value(c, "axes"), *region = NULL;
     const int mode = choice_attr(c, "mode", "nearest|linear|bilinear|cubic");
     if (strcmp(transformation, "tf_crop_and_resize") == 0 && is_given(c->in[1]))
         region = emit_convert(g, c->in[1], F32);
@@ -39,6 +39,8 @@ static value *interpolate(call *c, value *target, bool by_sizes, const char *tra
                       A_TEXT("shape_calculation_mode", by_sizes ? "sizes" : "scales"),
                       A_TEXT("coordinate_transformation_mode", transformation),
                       A_TEXT("nearest_mode", nearest),
+                      A_TEXT("keep_aspect_ratio_policy",
+                             text_attr(c, "keep_aspect_ratio_policy", "stretch")),
                       A_BOOL("antialias", flag_attr(c, "antialias", false) && mode),
                       A_REAL("cube_coeff", real_attr(c, "cubic_coeff_a", -0.75)),
                       A_BOOL("exclude_outside", flag_attr(c, "exclude_outside", false)),
@@ -52,24 +54,12 @@ static value *lower_upsample(call *c) {
     return interpolate(c, scales, false, "asymmetric", "simple");
 }
 
-/* The sizes that keep the aspect ratio, and fit inside `sizes` or cover them. */
-static value *proportional_sizes(call *c, value *sizes, const char *reduction) {
-    graph *g = c->g;
-    value *axes = input_or_ints(c, 4, "axes"), *old = shape_of(g, c->in[0]);
-    old = emit_convert(g, axes ? emit_gather(g, old, axes, 0) : old, F32);
-    value *ratios = emit_divide(g, emit_convert(g, sizes, F32), old);
-    value *exact = emit_multiply(g, old, emit_reduce(g, reduction, ratios, int_vector(g, 0), true));
-    return emit_convert(g, emit_with_scalar(g, "Add", exact, 0.5), I64);
-}
-
 static value *lower_resize(call *c) {
     if (c->opset < 11) return lower_upsample(c);
     const bool by_sizes = is_given(c->in[3]);
     value *target = c->in[by_sizes ? 3 : 2];
     if (!target) return REFUSE(c->g, NETWORK_NOT_READ, "expected scales or sizes, got neither");
-    const int policy = choice_attr(c, "keep_aspect_ratio_policy", "stretch|not_larger|not_smaller");
-    if (by_sizes && policy)
-        target = proportional_sizes(c, target, policy == 1 ? "ReduceMin" : "ReduceMax");
+
     return interpolate(c, target, by_sizes,
                        text_attr(c, "coordinate_transformation_mode", "half_pixel"),
                        text_attr(c, "nearest_mode", "round_prefer_floor"));

@@ -156,7 +156,7 @@ static value *lower_group_norm(call *c) {
 }
 
 static value *lower_mean_variance_norm(call *c) {
-    value *axes = input_or_ints(c, 1, "axes");
+    value *axes = ints_as_value(c, "axes");
     return standardize(c->g, c->in[0], axes ? axes : INTS(c->g, 0, 2, 3),
                        real_attr(c, "epsilon", 1e-9), "OUTSIDE_SQRT");
 }

@@ -99,10 +99,6 @@ static value *lower_quantize(call *c) {
     return convert_saturating(g, x, type, saturate);
 }
 
-typedef struct quantized {
-    value *q, *scale, *zero;
-} quantized;
-
 /* To u8, over a range that includes zero. */
 static quantized quantize_dynamically(graph *g, value *x) {
     value *axes = axes_from(g, x, 0);
@@ -194,7 +190,7 @@ static value *lower_qgemm(call *c) {
     return emit_multiply(g, emit_convert(g, sum, F32), scale);
 }
 
-static value *scaled_matmul(graph *g, quantized a, quantized b) {
+value *scaled_matmul(graph *g, quantized a, quantized b) {
     value *sum = integer_matmul(g, a, b, false, false);
     value *y = emit_multiply(g, emit_convert(g, sum, F32),
                              product_scale(g, sum, a.scale, -2, b.scale, -1));

@@ -83,7 +83,7 @@ static value *lower_top_k(call *c) {
     return n->out[0];
 }
 
-static value *first_extreme(graph *g, value *x, int64_t axis, const char *mode) {
+value *first_extreme(graph *g, value *x, int64_t axis, const char *mode) {
     return node_output(top_k(g, x, graph_add_int(g, 1), axis, mode), 1);
 }
 

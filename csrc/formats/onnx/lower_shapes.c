@@ -10,7 +10,7 @@ static value *lower_constant(call *c) {
     if (a) return graph_add_int(g, a->integer);
     a = find_attr(c, "value_float", ONNX_FLOAT);
     if (a) return graph_add_scalar(g, F32, a->real);
-    value *v = input_or_ints(c, 0, "value_ints");
+    value *v = ints_as_value(c, "value_ints");
     if (!v) v = reals_as_value(c, "value_floats");
     return v ? v : REFUSE(g, NOT_IMPLEMENTED, "expected an attribute with a numeric value");
 }
@@ -156,7 +156,7 @@ static value *lower_pad(call *c) {
 /* Negative pads crop. An odd element goes to the end, whether it is added or cropped. */
 static value *lower_center_crop_pad(call *c) {
     graph *g = c->g;
-    value *x = c->in[0], *axes = input_or_ints(c, 2, "axes");
+    value *x = c->in[0], *axes = ints_as_value(c, "axes");
     value *sizes = axes ? emit_gather(g, shape_of(g, x), axes, 0) : shape_of(g, x);
     value *growth =
         for_every_axis(g, x, emit_subtract(g, emit_convert(g, c->in[1], I64), sizes), axes);

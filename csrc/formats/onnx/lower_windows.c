@@ -236,19 +236,61 @@ static value *lower_max_unpool(call *c) {
     return emit_reshape(g, flat, dims);
 }
 
-/* Up to two spatial axes, which is what OpenVINO's Col2Im has. */
 static value *lower_col2im(call *c) {
-    const int64_t rank = shape_dim(&c->in[1]->shape, 0);
-    if (rank != 2 && rank != UNKNOWN)
-        return REFUSE(c->g, NOT_IMPLEMENTED, "expected 2 spatial axes, got %" PRId64, rank);
-    int64_t strides[2], dilations[2], pads[4];
-    read_list(c, "strides", 2, 1, strides);
-    read_list(c, "dilations", 2, 1, dilations);
-    read_list(c, "pads", 4, 0, pads);
+    const int64_t known = shape_dim(&c->in[1]->shape, 0);
+    const size_t rank = known < 1 || known > MOST_SPATIAL ? 2 : (size_t)known;
+    window w;
+    read_list(c, "strides", rank, 1, w.strides);
+    read_list(c, "dilations", rank, 1, w.dilations);
+    read_list(c, "pads", 2 * rank, 0, w.pads);
     return emit(c->g, "Col2Im", c->in, 3,
-                ATTRS(A_INTS("strides", strides, 2), A_INTS("dilations", dilations, 2),
-                      A_INTS("pads_begin", pads, 2), A_INTS("pads_end", pads + 2, 2)))
+                ATTRS(A_INTS("strides", w.strides, rank), A_INTS("dilations", w.dilations, rank),
+                      A_INTS("pads_begin", w.pads, rank), A_INTS("pads_end", w.pads + rank, rank)))
         ->out[0];
+}
+
+/* Where each tap of each output reads along one axis, on GridSample's scale from -1 to 1.
+ * `offsets` is [batch * offset groups, kernel rows, kernel columns, 2, rows, columns]. */
+static value *deformed_places(graph *g, const window *w, value *x, value *offsets, int axis) {
+    value *taps =
+        emit_scale(g, emit_iota(g, dim_of(g, offsets, 1 + axis)), (double)w->dilations[axis]);
+    value *starts =
+        emit_scale(g, emit_iota(g, dim_of(g, offsets, 4 + axis)), (double)w->strides[axis]);
+    value *regular = emit_add(g, append_axes(g, taps, 3 - axis), append_axes(g, starts, 1 - axis));
+    regular =
+        emit_with_scalar(g, "Add", emit_convert(g, regular, x->type), 0.5 - (double)w->pads[axis]);
+    value *places = emit_add(g, emit_gather(g, offsets, graph_add_int(g, axis), 3), regular);
+    places =
+        emit_divide(g, emit_scale(g, places, 2), emit_convert(g, dim_of(g, x, 2 + axis), x->type));
+    return append_axes(g, emit_with_scalar(g, "Subtract", places, 1), 1);
+}
+
+/* Samples every tap, and then multiplies by the weights. */
+static value *lower_deform_conv(call *c) {
+    graph *g = c->g;
+    value *x = c->in[0], *weights = c->in[1], *offsets = c->in[2];
+    const window w = read_window(c, weights);
+    if (w.rank != 2) return REFUSE(g, NOT_IMPLEMENTED, "expected 2 spatial axes, got %zu", w.rank);
+    value *batch = dim_of(g, x, 0), *plane = dims_of(g, offsets, 2, 4),
+          *area = product_of(g, plane);
+    value *images = emit_multiply(g, batch, int_vector(g, int_attr(c, "offset_group", 1)));
+    value *kernel = dims_of(g, weights, 2, 4), *taps = CONCAT(g, 0, product_of(g, kernel), area);
+    offsets = emit_reshape(g, offsets, CONCAT(g, 0, images, kernel, int_vector(g, 2), plane));
+    value *grid =
+        CONCAT(g, -1, deformed_places(g, &w, x, offsets, 1), deformed_places(g, &w, x, offsets, 0));
+    value *samples = emit_binary(
+        g, "GridSample",
+        emit_reshape(g, x, CONCAT(g, 0, images, int_vector(g, -1), dims_of(g, x, 2, 4))),
+        emit_reshape(g, grid, CONCAT(g, 0, images, taps, int_vector(g, 2))));
+    if (c->in[4])
+        samples = emit_multiply(
+            g, samples, emit_reshape(g, c->in[4], CONCAT(g, 0, images, int_vector(g, 1), taps)));
+    const int64_t groups = read_groups(c);
+    samples = emit_reshape(g, samples, CONCAT(g, 0, batch, INTS(g, groups, -1), area));
+    value *matrices = reshape_keeping(g, group_weights(g, weights, groups), INTS(g, 0, 0, -1));
+    value *y = emit_reshape(g, emit_matmul(g, matrices, samples, false, false),
+                            CONCAT(g, 0, batch, dim_of(g, weights, 0), plane));
+    return add_channel_bias(g, y, c->in[3]);
 }
 
 const lowering window_lowerings[] = {
@@ -256,6 +298,7 @@ const lowering window_lowerings[] = {
     {"Col2Im", lower_col2im, 3, 3, NULL, 0},
     {"Conv", lower_conv, 2, 3, NULL, 0},
     {"ConvTranspose", lower_conv_transpose, 2, 3, NULL, 0},
+    {"DeformConv", lower_deform_conv, 3, 5, NULL, IN_F32},
     {"GlobalAveragePool", lower_global_pool, 1, 1, "ReduceMean", 0},
     {"GlobalLpPool", lower_global_lp_pool, 1, 1, "ReduceSum", IN_F32},
     {"GlobalMaxPool", lower_global_pool, 1, 1, "ReduceMax", 0},

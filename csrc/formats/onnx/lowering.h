@@ -43,7 +43,8 @@ typedef struct lowering {
 extern const lowering elementwise_lowerings[], reduction_lowerings[], shape_lowerings[],
     indexing_lowerings[], dense_lowerings[], window_lowerings[], norm_lowerings[],
     image_lowerings[], control_lowerings[], sequence_lowerings[], recurrent_lowerings[],
-    quantized_lowerings[], random_lowerings[];
+    quantized_lowerings[], random_lowerings[], attention_lowerings[], fused_attention_lowerings[],
+    signal_lowerings[], iterative_lowerings[];
 
 /* The row's target on the same inputs. */
 value *lower_directly(call *c);
@@ -79,7 +80,8 @@ int choice_attr(call *c, const char *name, const char *choices);
 int_list ints_attr(call *c, const char *name);
 /* An attribute that holds a TensorProto.DataType; a fallback of DYNAMIC makes it required. */
 element_type type_attr(call *c, const char *name, element_type fallback);
-/* A FLOATS attribute as an f32 vector, or NULL. */
+/* An attribute as an i64 or f32 vector, or NULL. */
+value *ints_as_value(call *c, const char *name);
 value *reals_as_value(call *c, const char *name);
 /* What later opsets take as input `index` and earlier ones as INTS: a vector, or NULL. */
 value *input_or_ints(call *c, size_t index, const char *name);
@@ -97,5 +99,15 @@ value *convolve(call *c, value *x, value *weights);
 /* Normalises the axes from `axis` on, and applies the scale and the optional bias. */
 value *layer_norm(graph *g, value *x, int64_t axis, double epsilon, value *scale, value *bias);
 value *rms_norm(graph *g, value *x, int64_t axis, double epsilon, value *scale);
+value *emit_log1p(graph *g, value *x);
+/* The index of the first "max" or "min" along `axis`, which is kept. */
+value *first_extreme(graph *g, value *x, int64_t axis, const char *mode);
+
+typedef struct quantized {
+    value *q, *scale, *zero; /* the zero point may be NULL */
+} quantized;
+
+/* The product of the real matrices that these stand for, through integer sums. */
+value *scaled_matmul(graph *g, quantized a, quantized b);
 value *emit_gelu(graph *g, value *x, bool approximate);
 value *emit_softmax(graph *g, const char *op, value *x, int64_t axis);

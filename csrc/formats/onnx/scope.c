@@ -15,10 +15,12 @@ typedef struct binding {
 
 bool find_lowering(symbol *op) {
     static const lowering *const tables[] = {
-        elementwise_lowerings, shape_lowerings,    dense_lowerings,     indexing_lowerings,
-        reduction_lowerings,   window_lowerings,   norm_lowerings,      image_lowerings,
-        control_lowerings,     sequence_lowerings, recurrent_lowerings, quantized_lowerings,
-        random_lowerings,
+        elementwise_lowerings, shape_lowerings,     dense_lowerings,
+        indexing_lowerings,    reduction_lowerings, window_lowerings,
+        norm_lowerings,        image_lowerings,     control_lowerings,
+        sequence_lowerings,    recurrent_lowerings, quantized_lowerings,
+        random_lowerings,      attention_lowerings, fused_attention_lowerings,
+        signal_lowerings,      iterative_lowerings,
     };
     for (size_t i = 0; !op->lowering && i < COUNT_OF(tables); i++)
         for (const lowering *row = tables[i]; !op->lowering && row->name; row++)
