@@ -108,10 +108,10 @@ bool index_next(const shape *s, int64_t *index) {
     return false;
 }
 
-int64_t index_to_offset(const shape *s, int rank, const int64_t *index) {
+int64_t index_to_offset(const shape *s, const int64_t *index) {
     int64_t offset = 0;
     for (int axis = 0; axis < s->rank; axis++)
-        if (s->dims[axis] != 1) offset = offset * s->dims[axis] + index[rank - s->rank + axis];
+        if (s->dims[axis] != 1) offset = offset * s->dims[axis] + index[axis];
     return offset;
 }
 

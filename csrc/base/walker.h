@@ -70,8 +70,7 @@ static inline void walk_next(walk *at) {
 void index_strides(const shape *s, int64_t *strides);
 /* Steps to the next index. After the last one it wraps to the first, and returns false. */
 bool index_next(const shape *s, int64_t *index);
-/* The offset of an index with `rank` axes, no fewer than `s` has. It is broadcast: trailing axes
- * are aligned, and those of length 1 are ignored. */
-int64_t index_to_offset(const shape *s, int rank, const int64_t *index);
+/* Coordinates on axes of length 1 are ignored, as broadcasting needs. */
+int64_t index_to_offset(const shape *s, const int64_t *index);
 /* The index of an offset below shape_count(s). */
 void index_from_offset(const shape *s, int64_t offset, int64_t *index);

@@ -1,10 +1,24 @@
 /* Ops that repeat their input. */
+#include <string.h>
+
 #include "base/walker.h"
 #include "ops/copy.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
 
 enum { NUMPY, EXPLICIT, BIDIRECTIONAL, PDPD };
+
+bool broadcast_aligns_last_axes(const node *n) {
+    if (n->op != &op_broadcast) return false;
+    const int mode = attr_choice(n, "mode");
+    return mode == NUMPY || mode == BIDIRECTIONAL;
+}
+
+bool node_broadcasts_like_numpy(const node *n) {
+    if (!(n->op->flags & OP_ELEMENTWISE)) return false;
+    const attr *rule = node_attr(n, "auto_broadcast");
+    return !rule || strcmp(rule->text, "numpy") == 0;
+}
 
 /* The output axis of each input axis. Both ranks are known. */
 static ov_status_e broadcast_axes(const node *n, int out_rank, int_list *axes) {

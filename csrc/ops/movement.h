@@ -26,6 +26,11 @@ extern const op_def op_slice, op_strided_slice, op_slice_scatter, op_reverse;
  * Roll(x, shifts, axes), ReverseSequence(x, lengths; batch_axis, seq_axis). */
 extern const op_def op_broadcast, op_tile, op_pad, op_roll, op_reverse_sequence;
 
+/* Whether `n` is a Broadcast that lines axes up as NumPy does. */
+bool broadcast_aligns_last_axes(const node *n);
+/* Whether `n` is an elementwise op that lines its inputs up in the same way. */
+bool node_broadcasts_like_numpy(const node *n);
+
 /* Range(start, stop, step; output_type), OneHot(indices, depth, on, off; axis,
  * negative_indices_mode), Eye(rows, columns, diagonal, [batch]; output_type). */
 extern const op_def op_range, op_one_hot, op_eye;
