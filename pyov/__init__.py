@@ -20,12 +20,15 @@ from ._types import Type
 from .errors import OVError
 
 if TYPE_CHECKING:
+    from ._async_queue import AsyncInferQueue
     from ._infer_request import InferRequest
     from ._profile import ProfilingInfo
+    from .layout_helpers import get_batch, set_batch
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "AsyncInferQueue",
     "CompiledModel",
     "ConstOutput",
     "Core",
@@ -49,11 +52,13 @@ __all__ = [
     "Type",
     "Version",
     "compile_model",
+    "get_batch",
     "get_include",
     "get_library",
     "get_version",
     "save_model",
     "serialize",
+    "set_batch",
     "shutdown",
     "tensor_from_file",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ._capi import CData, c_text, decode, encode, fetch, ffi, lib
@@ -67,7 +67,7 @@ def attributes_to_c(op: str, attrs: Mapping[str, Any], keep: list[CData]) -> CDa
 def _value_of(attr: CData) -> Any:
     from ._model import Model
 
-    readers = {
+    readers: dict[int, Callable[[], Any]] = {
         lib.PYOV_ATTR_INT: lambda: attr.integer,
         lib.PYOV_ATTR_BOOL: lambda: bool(attr.integer),
         lib.PYOV_ATTR_TYPE: lambda: TYPES[attr.integer].type_name,

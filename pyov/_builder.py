@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from ._tensor import Tensor, tensor_of
 from ._types import Type
 from .errors import InvalidArgumentError
 from .op import Constant
+
+Ints: TypeAlias = "Sequence[int]"
+ALL = range(1 << 20)
 
 
 def _source(value: object, like: Type | None, subject: str) -> Output:
@@ -28,25 +31,26 @@ def _source(value: object, like: Type | None, subject: str) -> Output:
 def make_node(
     op: str,
     inputs: Iterable[object],
-    attrs: dict[str, Any] | None = None,
+    attrs: Mapping[str, Any] | None = None,
     name: str | None = None,
-    alike: slice = slice(0),
+    alike: Container[int] = (),
 ) -> Node:
     """A node of the op that OpenVINO calls `op`.
 
-    An input that is not a node or a port becomes a constant. Among the inputs that `alike` picks,
-    such a constant takes the type of the first node. None at the end leaves an input out.
+    An input that is not a node or a port becomes a constant. Among the inputs whose index is in
+    `alike`, such a constant takes the type of the first node. None at the end leaves an input out.
     """
     values = list(inputs)
     while values and values[-1] is None:
         values.pop()
     if any(value is None for value in values):
         raise InvalidArgumentError(f"only the last inputs of {op} can be left out")
-    typed = (as_output(value) for value in values[alike] if isinstance(value, Node | ConstOutput))
-    like = next((port.element_type for port in typed), None)
-    followers = range(len(values))[alike]
+    ports = (value for index, value in enumerate(values) if index in alike)
+    like = next(
+        (as_output(p).element_type for p in ports if isinstance(p, Node | ConstOutput)), None
+    )
     sources = [
-        _source(value, like if index in followers else None, f"input {index} of {op}")
+        _source(value, like if index in alike else None, f"input {index} of {op}")
         for index, value in enumerate(values)
     ]
     node = Node(op_name(op), sources, name)

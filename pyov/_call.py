@@ -25,7 +25,7 @@ def _keep_interruption(kind: object, error: BaseException, traceback: object) ->
 
 
 def _run_signal_handlers() -> int:
-    """Python runs pending handlers on entering any function. If one raises, the run is cancelled."""
+    """Python runs pending handlers on entering any function. If one raises, the run stops."""
     import threading
 
     is_main = get_ident() == threading.main_thread().ident
@@ -57,80 +57,110 @@ class _Input:
         return array, array.shape
 
 
-class Call:
-    """One of the functions of pyov/call.h on a request. One thread at a time may use it."""
+class _Call:
+    """A `pyov_call_t`, and what it remembers. One thread at a time may use it."""
 
-    __slots__ = ("_function", "_handle", "_inputs", "_outputs", "_request", "_signature", "_types")
+    __slots__ = ("handle", "inputs", "outputs", "request", "types")
 
-    def __init__(self, signature: Signature, request: CData, function: Callable[..., int]) -> None:
+    def __init__(self, signature: Signature, request: CData, input_count: int) -> None:
         poll = lib.python_run_signal_handlers
-        self._handle = create(
-            "pyov_call_t", lib.pyov_call_create, lib.pyov_call_free, request, poll
-        )
-        self._request = request
-        self._function = function
-        self._signature = signature
-        count = 0 if function is lib.pyov_call_collect else signature.input_count
-        self._inputs = [_Input(signature, index) for index in range(count)]
-        self._types = [port.element_type for port in signature.outputs]
-        # The shape and dtype of each output as the C call remembers them, or nothing.
-        self._outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
+        self.handle = create("pyov_call_t", lib.pyov_call_create, lib.pyov_call_free, request, poll)
+        self.request = request
+        self.inputs = [_Input(signature, index) for index in range(input_count)]
+        self.types = [port.element_type for port in signature.outputs]
+        # The shape and dtype of every output, or of none.
+        self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
 
-    def run(self, values: Sequence[Any]) -> list[Array]:
-        """Takes a value for each input, and gives a new array for each output."""
-        memory = []
-        for port in self._inputs:
-            x = values[port.index]
-            if type(x) is ndarray and x.dtype is port.dtype and x.shape == port.shape:
-                try:
-                    memory.append(_from_buffer(x))
-                    continue
-                except ValueError:  # it is not contiguous
-                    pass
-            memory.append(self._address_of(port, x))
-        results = []
-        for shape, dtype in self._outputs:
-            y = empty(shape, dtype)
-            results.append(y)
-            memory.append(_from_buffer(y))
-        status = self._function(self._handle, memory, len(memory))
-        return self._finish(status) if status else results
-
-    def _address_of(self, port: _Input, value: object) -> CData:
-        if value is ABSENT:
-            if self._function is not lib.pyov_call_infer:
-                return ffi.NULL
-            wanted = ", ".join(map(repr, self._signature.input_keys))
-            raise MismatchError(f"{port.subject} is missing: the model takes {wanted}")
+    def address_of(self, port: _Input, value: object) -> CData:
         array, shape = port.convert(value)
         if shape != port.shape:
             # Each is forgotten before C changes, in case an interrupt comes in between.
-            self._outputs, port.shape = (), None
-            if status := lib.pyov_call_set_input_shape(self._handle, port.index, len(shape), shape):
+            self.outputs, port.shape = (), None
+            if status := lib.pyov_call_set_input_shape(self.handle, port.index, len(shape), shape):
                 error = error_for(status)
                 raise type(error)(f"{port.subject}: {error}")
             port.shape = shape
         return _from_buffer(array)
 
-    def _finish(self, status: int) -> list[Array]:
+    def finish(self, status: int) -> list[Array]:
+        """Raises the error, or fetches outputs whose shapes were not known beforehand."""
         if status != lib.RESULT_NOT_READY:
-            error = error_for(status)
-            raise _interruptions.pop(get_ident(), error)
-        self._outputs = ()
+            raise _interruptions.pop(get_ident(), None) or error_for(status)
+        self.outputs = ()
         info = ffi.new("pyov_tensor_info_t *")
         results, outputs = [], []
-        for index, element_type in enumerate(self._types):
-            check(lib.pyov_call_get_output(self._handle, index, info))
+        for index, element_type in enumerate(self.types):
+            check(lib.pyov_call_get_output(self.handle, index, info))
             shape = tuple(ffi.unpack(info.dims, info.rank))
             if element_type._native:
                 array = empty(shape, element_type._dtype)
-                check(lib.pyov_call_read_output(self._handle, index, _from_buffer(array)))
+                check(lib.pyov_call_read_output(self.handle, index, _from_buffer(array)))
                 outputs.append((shape, element_type._dtype))
             else:
                 tensor = Tensor(element_type, shape)
-                check(lib.pyov_call_read_output(self._handle, index, _from_buffer(tensor.data)))
+                check(lib.pyov_call_read_output(self.handle, index, _from_buffer(tensor.data)))
                 array = tensor._values()
             results.append(array)
         if len(outputs) == len(results):
-            self._outputs = outputs
+            self.outputs = outputs
         return results
+
+
+def new_request(compiled: CData) -> CData:
+    make = lib.ov_compiled_model_create_infer_request
+    return create("ov_infer_request_t", make, lib.ov_infer_request_free, compiled)
+
+
+class CallPool:
+    """One of the functions of pyov/call.h, for any number of threads.
+
+    Each takes an idle call out, or makes one on the request that `get_request` gives.
+    """
+
+    __slots__ = ("_function", "_get_request", "_idle", "_signature")
+
+    def __init__(
+        self, signature: Signature, function: CData, get_request: Callable[[], CData]
+    ) -> None:
+        self._signature = signature
+        self._function = function
+        self._get_request = get_request
+        self._idle: list[_Call] = []
+
+    def clear(self) -> None:
+        self._idle.clear()
+
+    def run(self, values: Sequence[Any]) -> list[Array]:
+        """Takes a value for each input, and gives a new array for each output."""
+        try:
+            call = self._idle.pop()
+        except IndexError:
+            call = None
+        if call is None:
+            call = _Call(self._signature, self._get_request(), len(values))
+        try:
+            memory = []
+            for port in call.inputs:
+                x = values[port.index]
+                if type(x) is ndarray and x.dtype is port.dtype and x.shape == port.shape:
+                    try:
+                        memory.append(_from_buffer(x))
+                        continue
+                    except ValueError:  # it is not contiguous
+                        pass
+                memory.append(self._left_out(port) if x is ABSENT else call.address_of(port, x))
+            results = []
+            for shape, dtype in call.outputs:
+                y = empty(shape, dtype)
+                results.append(y)
+                memory.append(_from_buffer(y))
+            status = self._function(call.handle, memory, len(memory))
+            return call.finish(status) if status else results
+        finally:
+            self._idle.append(call)
+
+    def _left_out(self, port: _Input) -> CData:
+        if self._function is not lib.pyov_call_infer:
+            return ffi.NULL
+        wanted = ", ".join(map(repr, self._signature.input_keys))
+        raise MismatchError(f"{port.subject} is missing: the model takes {wanted}")

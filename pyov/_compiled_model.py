@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from numpy import ndarray
 
-from ._call import Call
+from ._call import CallPool, new_request
 from ._capi import CData, check, create, encode, fetch, lib, take_text
 from ._config import Config, config_as_text, config_to_c, typed_property
 from ._ports import ConstOutput, PortKey, describe_ports
@@ -25,14 +25,15 @@ class CompiledModel:
 
     _handle: CData
     _signature: Signature
-    _idle: list[Call]  # a caller takes one out, and puts it back when it is done
+    _calls: CallPool
     _asked: dict[str, str]  # the properties that it was given, for pickles
 
     def __init__(self, other: CompiledModel) -> None:
         self._adopt(other._handle, other._asked)
 
     def _adopt(self, handle: CData, asked: dict[str, str]) -> None:
-        self._handle, self._signature, self._idle = handle, Signature(handle), []
+        self._handle, self._signature = handle, Signature(handle)
+        self._calls = CallPool(self._signature, lib.pyov_call_infer, lambda: new_request(handle))
         self._asked = asked
 
     @staticmethod
@@ -41,13 +42,6 @@ class CompiledModel:
         new = object.__new__(CompiledModel)
         new._adopt(create("ov_compiled_model_t", make, lib.ov_compiled_model_free, *args), asked)
         return new
-
-    def _new_request(self) -> CData:
-        make = lib.ov_compiled_model_create_infer_request
-        return create("ov_infer_request_t", make, lib.ov_infer_request_free, self._handle)
-
-    def _new_call(self) -> Call:
-        return Call(self._signature, self._new_request(), lib.pyov_call_infer)
 
     def __call__(
         self,
@@ -66,17 +60,8 @@ class CompiledModel:
             values: Any = (inputs,)
         else:
             values = signature.arrange(inputs)
-        idle = self._idle
-        try:
-            call = idle.pop()
-        except IndexError:
-            call = None
-        call = call or self._new_call()
         results = OVDict()
-        try:
-            results._arrays = call.run(values)
-        finally:
-            idle.append(call)
+        results._arrays = self._calls.run(values)
         results._signature = signature
         return results
 
@@ -132,7 +117,7 @@ class CompiledModel:
 
     def release_memory(self) -> None:
         """Frees the working memory that calls keep for the next call."""
-        self._idle.clear()
+        self._calls.clear()
 
     def query_state(self) -> list[Any]:
         """Empty, since models hold no state."""

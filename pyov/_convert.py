@@ -20,16 +20,14 @@ def as_array(value: object, subject: str) -> Array:
 
 def _changed(source: Array, result: Array) -> Array:
     """Marks the elements that a cast did more to than round a real number."""
-    changed: Array
     if source.dtype.kind == "f" and result.dtype.kind == "f":
-        changed = np.isinf(result) & np.isfinite(source)
-        return changed
+        return np.asarray(np.isinf(result) & np.isfinite(source))
     changed = (result.astype(source.dtype) != source) | ((result < 0) != (source < 0))
     # Some CPUs saturate, so a real just past an integer type's range can survive a round trip.
     for real, whole in ((source, result), (result, source)):
         if real.dtype.kind == "f" and whole.dtype.kind in "iu":
             changed |= real.astype(np.float64) >= float(np.iinfo(whole.dtype).max + 1)
-    return changed
+    return np.asarray(changed)
 
 
 def _always_fits(source: np.dtype[Any], target: np.dtype[Any]) -> bool:
@@ -52,10 +50,8 @@ def _surely_kept(source: Array, result: Array) -> bool:
 
 def refuse_changes(source: Array, changed: Array, subject: str, type_name: str) -> None:
     if changed.any():
-        example = source[changed].flat[0]
-        raise MismatchError(
-            f"{subject} takes {type_name}, which cannot hold the {source.dtype.name} value {example}"
-        )
+        value = f"the {source.dtype.name} value {source[changed].flat[0]}"
+        raise MismatchError(f"{subject} takes {type_name}, which cannot hold {value}")
 
 
 def convert_exactly(array: Array, dtype: np.dtype[Any], subject: str) -> Array:

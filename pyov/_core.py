@@ -126,14 +126,15 @@ class Core:
     def compile_model(
         self,
         model: Any,
-        device_name: str | None = None,
+        device_name: str | dict[Any, Any] | None = None,
         config: Config = None,
         *,
         weights: Any = None,
     ) -> CompiledModel:
         """Compiles a `Model`, or whatever `read_model` takes. The device is "CPU" or "AUTO"."""
-        if isinstance(device_name, dict) and config is None:
-            device_name, config = None, device_name
+        if isinstance(device_name, dict):
+            config = device_name
+            device_name = None
         source = model if isinstance(model, Model) else self.read_model(model, weights)
         return self._compile(
             lib.ov_core_compile_model_props, (source._handle,), device_name, config
@@ -162,7 +163,8 @@ class Core:
     def set_property(self, device_name: str | Config = "", properties: Config = None) -> None:
         """Sets defaults for later compilations, from a dictionary or one (key, value) pair."""
         if not isinstance(device_name, str):
-            device_name, properties = "", device_name
+            properties = device_name
+            device_name = ""
         keep: list[CData] = []
         if given := config_as_text(properties):
             arguments = (self._handle, encode(device_name), *config_to_c(given, keep))

@@ -13,12 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from ._call import Call
+from ._call import CallPool, new_request
 from ._capi import CData, check, error_for, ffi, lib
 from ._ports import ConstOutput, PortKey, describe_ports
 from ._signature import ABSENT, OVDict
 from ._tensor import Tensor
-from ._types import Array
 from .errors import MismatchError, NotFoundError, OVError
 
 if TYPE_CHECKING:
@@ -61,28 +60,17 @@ class InferRequest:
         self._signature = compiled._signature
         # What C points at must outlive the C request, whose end waits for a run to finish.
         self._lent: dict[object, Any] = {}
-        owners = [self._lent, compiled._new_request()]
-        self._handle = ffi.gc(owners[1], lambda _: ffi.release(owners[1]))
-        # Idle calls for each function, taken out while in use as in CompiledModel.
-        self._infers: list[Call] = []
-        self._starts: list[Call] = []
-        self._collects: list[Call] = []
+        owners = (new_request(compiled._handle), self._lent)
+        self._handle = handle = ffi.gc(owners[0], lambda _: ffi.release(owners[0]))
+        self._infers, self._starts, self._collects = (
+            CallPool(self._signature, function, lambda: handle)
+            for function in (lib.pyov_call_infer_bound, lib.pyov_call_start, lib.pyov_call_collect)
+        )
         self._callback: Callable[[OVError | None], object] | None = None
         self._callback_error: BaseException | None = None
         self._started = False
         self._began = self._ended = 0.0
         self.userdata: Any = None
-
-    def _run(self, idle: list[Call], function: CData, values: Sequence[Any]) -> list[Array]:
-        try:
-            call = idle.pop()
-        except IndexError:
-            call = None
-        call = call or Call(self._signature, self._handle, function)
-        try:
-            return call.run(values)
-        finally:
-            idle.append(call)
 
     def _bind_inputs(self, inputs: Any, share: bool) -> Sequence[Any]:
         """Binds tensors, and with `share` suitable arrays. Gives the values left to be copied."""
@@ -122,7 +110,7 @@ class InferRequest:
             values = self._bind_inputs(inputs, share_inputs)
         results = OVDict()
         self._began = time.perf_counter()
-        results._arrays = self._run(self._infers, lib.pyov_call_infer_bound, values)
+        results._arrays = self._infers.run(values)
         self._ended = time.perf_counter()
         results._signature = signature
         return results
@@ -140,7 +128,7 @@ class InferRequest:
         if calls_back:
             _awaited.append(self)
         try:
-            self._run(self._starts, lib.pyov_call_start, values)
+            self._starts.run(values)
         except (OVError, TypeError):
             self.userdata, self._began = earlier
             if calls_back:
@@ -190,6 +178,13 @@ class InferRequest:
             raise error
         return True
 
+    def _is_awaited(self) -> bool:
+        return self in _awaited
+
+    def _settle(self) -> None:
+        """Waits a while for the run and its callback, whatever their outcome."""
+        lib.ov_infer_request_wait_for(self._handle, _WAIT_SLICE_MS)
+
     def wait(self) -> None:
         """Waits for the run and its callback, and raises what either raised."""
         while self._started and not self._wait_for(_WAIT_SLICE_MS):
@@ -211,7 +206,7 @@ class InferRequest:
     def results(self) -> OVDict:
         """Copies of the output tensors."""
         results = OVDict()
-        results._arrays = self._run(self._collects, lib.pyov_call_collect, ())
+        results._arrays = self._collects.run(())
         results._signature = self._signature
         return results
 

@@ -60,7 +60,8 @@ class Model:
         name: str = "",
     ) -> None:
         if isinstance(parameters, str):
-            parameters, name = None, parameters
+            name = parameters
+            parameters = None
         sources = [results] if isinstance(results, Node | ConstOutput) else results
         self._results = [result for source in sources for result in _results_for(source)]
         if parameters is None:

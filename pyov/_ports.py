@@ -23,9 +23,9 @@ class Operand:
     __array_ufunc__ = None  # so that `array + node` comes here too
 
     def _combine(self, op: str, *operands: object) -> Node:
-        from ._builder import make_node
+        from ._builder import ALL, make_node
 
-        return make_node(op, operands, alike=slice(None))
+        return make_node(op, operands, alike=ALL)
 
     def __add__(self, other: object) -> Node:
         return self._combine("Add", self, other)

@@ -55,7 +55,7 @@ class OVAny:
         return key in self.value
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.value)
+        yield from self.value
 
     def __len__(self) -> int:
         return len(self.value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from typing import SupportsIndex, TypeAlias, overload
+from typing import SupportsIndex, TypeAlias, cast, overload
 
 from ._capi import CData, ffi
 from .errors import InvalidArgumentError, MismatchError
@@ -50,7 +50,7 @@ class Dimension:
         elif isinstance(given, Sequence):
             if len(given) != 2:
                 raise InvalidArgumentError(f"expected a lower and an upper bound, got {given!r}")
-            low, high = map(operator.index, given)
+            low, high = (operator.index(bound) for bound in cast(Sequence[int], given))
         else:
             low = operator.index(given)
             high = low if max_dimension is None else operator.index(max_dimension)

@@ -42,7 +42,7 @@ class Signature:
             next((name for name in port._names if self.input_positions[name] == index), index)
             for index, port in enumerate(self.inputs)
         ]
-        self._pick: Callable[[Any], Any] = operator.itemgetter(*self.input_keys or [None])
+        self._pick: Callable[[Any], Any] = operator.itemgetter(*self.input_keys or [0])
 
     def find_input(self, key: PortKey | None) -> int:
         index = self.input_positions.get(key)

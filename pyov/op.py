@@ -13,7 +13,7 @@ from ._convert import as_array
 from ._layout import Layout
 from ._node import DiscreteTypeInfo, Node, as_output, describe_value, new_builder, past_results
 from ._ports import Output
-from ._shapes import PartialShape, ShapeLike
+from ._shapes import PartialShape, Shape, ShapeLike
 from ._tensor import Dims, Tensor, tensor_of
 from ._types import Array, Type, TypeLike
 from .errors import MismatchError
@@ -209,7 +209,7 @@ class Constant(Node):
         if shape is None or isinstance(shape, bool):
             tensor = source if isinstance(source, Tensor) else _as_tensor(source)
         else:
-            flat, dims = as_array(values, "the constant").reshape(-1), tuple(shape)
+            flat, dims = as_array(values, "the constant").reshape(-1), tuple(Shape(shape))
             if flat.size not in (1, np.prod(dims)):
                 raise MismatchError(f"expected 1 value or enough for {dims}, got {flat.size}")
             tensor = tensor_of(np.resize(flat, dims), Type(source), "the constant")

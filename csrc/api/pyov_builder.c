@@ -139,7 +139,12 @@ static ov_status_e attr_import(const pyov_attr_t *from, attr *to) {
 static ov_status_e add_node(graph *g, const op_def *op, const pyov_value_t *const *inputs,
                             size_t input_count, const attr *attrs, const pyov_node_t **added) {
     TRY(check_array(inputs, input_count, "inputs"));
-    return hand_over(g, graph_add(g, op, (value *const *)inputs, input_count, attrs), added);
+    node *n;
+    if (op_is_composite(op))
+        TRY(composite_add(g, op, (value *const *)inputs, input_count, attrs, &n));
+    else
+        n = graph_add(g, op, (value *const *)inputs, input_count, attrs);
+    return hand_over(g, n, added);
 }
 
 ov_status_e pyov_builder_add_node(pyov_builder_t *builder, const char *op,
@@ -148,9 +153,10 @@ ov_status_e pyov_builder_add_node(pyov_builder_t *builder, const char *op,
                                   const pyov_node_t **added) {
     NEED(builder, op, added);
     graph *g;
+    op_def room;
     const op_def *definition;
     TRY(open_graph(builder, &g));
-    TRY(op_find_public(op, &definition));
+    TRY(op_find_public(op, &room, &definition));
     TRY(check_array(attrs, attr_count, "attributes"));
     attr *list = attr_count < SIZE_MAX ? mem_zalloc(attr_count + 1, sizeof *list) : NULL;
     if (!list) return fail_no_memory();
@@ -213,7 +219,9 @@ ov_status_e pyov_builder_name_node(pyov_builder_t *builder, const pyov_node_t *n
     graph *g;
     TRY(open_owner(builder, node_of(named), &g));
     const char *copy = graph_text(g, name);
-    if (copy) node_of(named)->name = copy;
+    node *n = node_of(named), *last = n->out[0]->producer; /* another node, in a composite */
+    if (copy) n->name = copy;
+    if (copy && !last->name) last->name = copy;
     return graph_take_status(g);
 }
 

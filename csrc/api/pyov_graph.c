@@ -39,40 +39,47 @@ static bool op_is_public(const op_def *op) {
     return !(op->flags & OP_INTERNAL) && op != &op_parameter && op != &op_constant;
 }
 
-ov_status_e op_find_public(const char *name, const op_def **op) {
+ov_status_e op_find_public(const char *name, op_def *room, const op_def **op) {
     *op = op_find(name);
     if (*op && op_is_public(*op)) return OK;
+    *op = room;
+    if (composite_find(name, room)) return OK;
     return fail(NOT_IMPLEMENTED, "the op \"%s\" is not supported", name);
 }
 
-size_t pyov_op_count(void) {
+/* Counts the public ops, and describes the one at `index` if there is one. */
+static size_t walk_ops(size_t index, pyov_op_info_t *info) {
     size_t total, count = 0;
     const op_def *const *ops = op_list(&total);
-    for (size_t i = 0; i < total; i++) count += op_is_public(ops[i]);
+    for (size_t i = 0; i < total; i++)
+        if (op_is_public(ops[i]) && count++ == index) *info = op_describe(ops[i]);
+    op_def composite;
+    for (size_t i = 0; composite_get(i, &composite); i++)
+        if (count++ == index) *info = op_describe(&composite);
     return count;
 }
 
+size_t pyov_op_count(void) { return walk_ops(0, &(pyov_op_info_t){0}); }
+
 ov_status_e pyov_op_get(size_t index, pyov_op_info_t *info) {
     NEED(info);
-    size_t total, seen = 0;
-    const op_def *const *ops = op_list(&total);
-    for (size_t i = 0; i < total && seen <= index; i++)
-        if (op_is_public(ops[i]) && seen++ == index) *info = op_describe(ops[i]);
-    return check_index(index, seen, "op");
+    return check_index(index, walk_ops(index, info), "op");
 }
 
 ov_status_e pyov_op_find(const char *name, pyov_op_info_t *info) {
     NEED(name, info);
+    op_def room;
     const op_def *op;
-    TRY(op_find_public(name, &op));
+    TRY(op_find_public(name, &room, &op));
     *info = op_describe(op);
     return OK;
 }
 
 ov_status_e pyov_op_get_attr(const char *name, size_t index, pyov_attr_t *result) {
     NEED(name, result);
+    op_def room;
     const op_def *op;
-    TRY(op_find_public(name, &op));
+    TRY(op_find_public(name, &room, &op));
     return attr_export(op->attrs, index, result);
 }
 

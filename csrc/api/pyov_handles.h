@@ -1,6 +1,7 @@
 /* What stands behind the handles of pyov/graph.h, and helpers that the pyov_ calls share. */
 #pragma once
 
+#include "api/composite.h"
 #include "api/handles.h"
 #include "pyov/graph.h"
 #include "pyov/tensor.h"
@@ -19,5 +20,5 @@ MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const
     return fail(OUT_OF_BOUNDS, "there is no %s %zu, as there are %zu", what, index, count);
 }
 
-/* The op called `name`, unless it is internal. */
-MUST_USE ov_status_e op_find_public(const char *name, const op_def **op);
+/* The op called `name`, unless it is internal. A composite's definition is put in `room`. */
+MUST_USE ov_status_e op_find_public(const char *name, op_def *room, const op_def **op);

@@ -26,7 +26,8 @@ pyov_builder_add_output(pyov_builder_t *builder, const pyov_port_info_t *port);
 OPENVINO_C_API(ov_status_e)
 pyov_builder_add_constant(pyov_builder_t *builder, const ov_tensor_t *elements,
                           const pyov_node_t **added);
-/* Optional inputs may be left off the end, and attributes with defaults left out. */
+/* Optional inputs may be left off the end, and attributes with defaults left out. A few
+ * ops, such as Einsum, are built from others: the node stands for them, but is not in the graph. */
 OPENVINO_C_API(ov_status_e)
 pyov_builder_add_node(pyov_builder_t *builder, const char *op, const pyov_value_t *const *inputs,
                       size_t input_count, const pyov_attr_t *attrs, size_t attr_count,

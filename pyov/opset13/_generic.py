@@ -1,26 +1,25 @@
-"""Functions that make nodes, with the signatures of `openvino.opset13`."""
+"""Parameters, constants, results, and any op by its name."""
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ._builder import make_node
-from ._capi import decode, fetch, lib
-from ._node import Node
-from ._shapes import ShapeLike
-from ._tensor import Tensor, tensor_of
-from ._types import Type, TypeLike
-from .op import Constant, Parameter, Result
+from .._builder import make_node
+from .._capi import decode, fetch, lib
+from .._node import Node
+from .._shapes import ShapeLike
+from .._tensor import Tensor, tensor_of
+from .._types import Type, TypeLike
+from ..op import Constant, Parameter, Result
 
 
 def op_names() -> list[str]:
     """Every op that `node` can make."""
     count = lib.pyov_op_count()
-    infos = (fetch("pyov_op_info_t", lib.pyov_op_get, i) for i in builtins.range(count))
+    infos = (fetch("pyov_op_info_t", lib.pyov_op_get, i) for i in range(count))
     return sorted(decode(info.name) for info in infos)
 
 
