@@ -22,6 +22,11 @@ enum {
 static size_t tile_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * ROWS; }
 static size_t block_count(size_t m, size_t k) { return div_up(m, ROWS) * tile_count(k) + k * ROWS; }
 
+/* Tiles are as even as can be, since each fetches an equal part of what comes next. */
+static size_t tile_rows(size_t left) {
+    return left > 2 * (size_t)ROWS ? ROWS : left > ROWS ? div_up(left, 2) : left;
+}
+
 /* The power of two at or below x, which is positive. */
 VEC_INLINE vf power_below(vf x) { return (vf)((vi)x & 0x7F800000); }
 VEC_INLINE vf inverse_or_zero(vf x) { return vf_select(x > 0.0f, 1.0f / x, vf_zero()); }
@@ -175,10 +180,10 @@ static const float *whole_row(const gemm *g, size_t row, float *spare) {
 
 static void fill_block(const gemm *g, const float *table, float *block) {
     float *spare = block + div_up(g->m, ROWS) * tile_count(g->k);
-    for (size_t row = 0; row < g->m; row += ROWS, block += tile_count(g->k)) {
+    for (size_t row = 0; row < g->m; row += tile_rows(g->m - row), block += tile_count(g->k)) {
         const float *a[ROWS];
         for (size_t i = 0; i < ROWS; i++)
-            a[i] = row + i < g->m ? whole_row(g, row + i, spare + i * g->k) : a[0];
+            a[i] = i < tile_rows(g->m - row) ? whole_row(g, row + i, spare + i * g->k) : a[0];
         fill_tile(g->k, a, table, block);
     }
 }
@@ -217,10 +222,11 @@ VEC_INLINE void add_pairs(const int rows, gemm_sums sums, const float *a, const 
 }
 
 /* For three k. With few tiles to a strip, B comes from memory about as fast as it can, and the
- * strip in hand may not have arrived either. */
-VEC_INLINE void fetch_ahead(const int rows, gemm_fetch *fetch, const float *b, size_t second) {
+ * strip in hand may not have arrived either. A tile that is alone in its strip fetches only that.
+ */
+VEC_INLINE void fetch_ahead(bool alone, gemm_fetch *fetch, const float *b, size_t second) {
     enum { NEAR = 24 * GEMM_PANEL, FAR = 48 * GEMM_PANEL };
-    if (rows <= ROWS / 2) {
+    if (alone) {
         UNROLL for (size_t i = 0; i < 3; i++) {
             __builtin_prefetch(b + FAR + i * GEMM_PANEL);
             if (VF_LANES == GEMM_PANEL) __builtin_prefetch(b + second + FAR + i * GEMM_PANEL);
@@ -257,6 +263,7 @@ VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired
 VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work *w) {
     const size_t k = w->g->k, second = w->second;
     const float *a = w->a, *b = w->b;
+    const bool alone = w->g->m <= ROWS;
     gemm_fetch fetch = w->fetch;
     gemm_sums sums;
     UNROLL for (int i = 0; i < rows; i++) {
@@ -266,7 +273,7 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work
     for (; paired && at + GROUP <= k;
          at += GROUP, a += (size_t)GROUP * ROWS, b += (size_t)GROUP * GEMM_PANEL) {
         UNROLL for (size_t i = 0; i < 2; i++) {
-            fetch_ahead(rows, &fetch, b + 3 * i * GEMM_PANEL, second);
+            fetch_ahead(alone, &fetch, b + 3 * i * GEMM_PANEL, second);
             add_pairs(rows, sums, a + i * ROWS, b + i * GEMM_PANEL, second);
             __asm__ volatile("" : "+r"(a), "+r"(b)); /* mixing the two parts costs registers */
             add_products(rows, sums, a + (4 + i) * ROWS, b + (4 + i) * GEMM_PANEL, second);
@@ -305,16 +312,16 @@ static void multiply_row_by_row(tile_work w, size_t rows) {
 static void multiply_strip(const gemm *g, const float *block, const float *columns, size_t column,
                            const char *next, size_t size) {
     const size_t width = min_size(COLUMNS, g->n - column), turns = g->k / GROUP * 2;
-    const size_t step = min_size(div_up(size, max_size((g->m + ROWS / 2 - 1) / ROWS, 1) * turns),
-                                 (size_t)3 * CACHE_LINE);
+    const size_t step = min_size(div_up(size, div_up(g->m, ROWS) * turns), (size_t)3 * CACHE_LINE);
     tile_work w = {g,
                    .b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL,
                    .columns = columns + table_lanes(column),
                    .second = width > VF_LANES ? gemm_vector_offset(1, g->b_panel_stride) : 0,
                    .column = column,
                    .fetch = {size ? next : (const char *)g, step}};
-    for (; w.row < g->m; w.row += ROWS, block += tile_count(g->k), w.fetch.at += step * turns) {
-        const size_t rows = min_size(ROWS, g->m - w.row);
+    for (; w.row < g->m;
+         w.row += tile_rows(g->m - w.row), block += tile_count(g->k), w.fetch.at += step * turns) {
+        const size_t rows = tile_rows(g->m - w.row);
         const vf inverses = vf_load_n(block + INVERSES, rows);
         w.header = block;
         w.a = block + HEADER;

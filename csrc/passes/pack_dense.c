@@ -8,6 +8,7 @@
 #include "ops/gemm.h"
 #include "ops/math.h"
 #include "ops/movement.h"
+#include "passes/balance.h"
 #include "passes/pack_dense.h"
 #include "passes/pass.h"
 
@@ -98,18 +99,9 @@ static ov_status_e pack_pieces(const matrix *m, size_t lines_at_once, float *pie
 /* Returns the pairing table, which is empty if the weights stay as they are. */
 static value *balance(graph *g, const matrix *m, size_t rows, float *packed) {
     enum { FEWEST_ROWS = 4 };
-    if (packed && rows >= FEWEST_ROWS && gemm_pairing_pays(m->depth, m->columns)) {
-        void *table;
-        value *v =
-            graph_add_blank(g, F32, &SHAPE((int64_t)pairing_offset(m->depth, m->columns)), &table);
-        float *work = mem_alloc(m->depth, GEMM_PANEL * sizeof *work);
-        if (!work) graph_fail(g, fail_no_memory());
-        const bool balanced = g->status == OK && paired_kernels_get()->balance(m->depth, m->columns,
-                                                                               packed, table, work);
-        mem_free(work);
-        if (balanced) return v;
-    }
-    return graph_add_data(g, F32, &SHAPE(0), NULL);
+    const bool pays = packed && rows >= FEWEST_ROWS && gemm_pairing_pays(m->depth, m->columns);
+    value *table = pays ? pass_balance_weights(g, m->depth, m->columns, packed) : NULL;
+    return table ? table : graph_add_data(g, F32, &SHAPE(0), NULL);
 }
 
 typedef struct packed_matrix {
