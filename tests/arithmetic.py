@@ -1,6 +1,7 @@
 """Building and running small graphs, for the tests of the arithmetic ops and their passes."""
 
 import numpy as np
+from support import run_op
 
 import pyov
 from pyov._builder import make_node
@@ -32,15 +33,9 @@ def node(op, *inputs, **attrs):
 
 def compiled(build, arrays, shapes=None, **properties):
     shapes = shapes or [list(array.shape) for array in arrays]
-    inputs = [
-        Parameter(a.dtype, shape) for a, shape in zip(arrays, shapes, strict=True)
-    ]
+    inputs = [Parameter(a.dtype, shape) for a, shape in zip(arrays, shapes, strict=True)]
     made = build(*inputs)
-    outputs = [
-        port
-        for n in (made if isinstance(made, list) else [made])
-        for port in n.outputs()
-    ]
+    outputs = [port for n in (made if isinstance(made, list) else [made]) for port in n.outputs()]
     return CORE.compile_model(pyov.Model(outputs, inputs), "CPU", properties)
 
 
@@ -50,9 +45,8 @@ def run_all(build, *arrays, shapes=None, **properties):
 
 def run(op, *arrays, constants=(), **attrs):
     """Output 0 of one op, whose inputs are `arrays` and then `constants`."""
-    return run_all(
-        lambda *x: node(op, *x, *constants, **attrs), *map(np.asarray, arrays)
-    )[0]
+    built_in = range(len(arrays), len(arrays) + len(constants))
+    return run_op(op, *arrays, *constants, constants=built_in, **attrs)[0]
 
 
 def steps(build, *arrays, shapes=None):

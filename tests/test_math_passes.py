@@ -4,13 +4,12 @@ import functools
 
 import numpy as np
 import pytest
-from arithmetic import assert_close, assert_same, node, noise, run_all, steps
+from arithmetic import assert_close, assert_same, compiled, node, noise, run_all, steps
 
 import pyov
 
 add, sub, mul, div, power = (
-    functools.partial(node, op)
-    for op in ("Add", "Subtract", "Multiply", "Divide", "Power")
+    functools.partial(node, op) for op in ("Add", "Subtract", "Multiply", "Divide", "Power")
 )
 GAMMA, BETA = noise(24, seed=5), noise(24, seed=6)
 
@@ -30,9 +29,7 @@ def reshape(x, *dims):
 def ops_run(build, *arrays, shapes=None):
     """The ops that run, once the results are seen to be those of the graph as it was written."""
     found, ran = steps(build, *arrays, shapes=shapes)
-    for result, plain in zip(
-        found, run_all(build, *arrays, PYOV_OPTIMIZE=False), strict=True
-    ):
+    for result, plain in zip(found, run_all(build, *arrays, PYOV_OPTIMIZE=False), strict=True):
         assert_close(result, plain, 2e-5, 2e-5)
     return ran
 
@@ -50,9 +47,7 @@ ACTIVATIONS = [
     ("Gelu", lambda x: mul(mul(0.5, x), add(1.0, node("Erf", mul(x, 0.70710678))))),
     (
         "Gelu",
-        lambda x: mul(
-            mul(x, 0.5), sub(1.0, node("Erf", mul(node("Negative", x), 0.70710678)))
-        ),
+        lambda x: mul(mul(x, 0.5), sub(1.0, node("Erf", mul(node("Negative", x), 0.70710678)))),
     ),
     ("Gelu", lambda x: mul(x, mul(0.5, add(1.0, node("Tanh", cubic(x)))))),
     ("Swish", lambda x: mul(node("Sigmoid", x), x)),
@@ -98,9 +93,7 @@ def keras_norm(x):
 
 
 def flax_norm(x, axis=2, dims=(-1, 24, 1)):
-    center, squares = (
-        mul(node("ReduceSum", v, [axis]), 1 / 24) for v in (x, mul(x, x))
-    )
+    center, squares = (mul(node("ReduceSum", v, [axis]), 1 / 24) for v in (x, mul(x, x)))
     variance = node("Maximum", 0.0, sub(squares, mul(center, center)))
     gain = mul(power(add(reshape(variance, *dims), 1e-6), -0.5), GAMMA)
     return add(mul(sub(x, reshape(center, *dims)), gain), BETA)
@@ -120,9 +113,7 @@ def spelled_softmax(x, axis=1):
         (["LayerNorm"], flax_norm),
         (
             ["LayerNorm"],
-            lambda x: mul(
-                GAMMA, mul(x, div(1.0, node("Sqrt", add(mean(power(x, 2.0)), 1e-6))))
-            ),
+            lambda x: mul(GAMMA, mul(x, div(1.0, node("Sqrt", add(mean(power(x, 2.0)), 1e-6))))),
         ),
         (["LayerNorm", "Multiply"], lambda x: mul(torch_norm(x), GAMMA[:, None])),
         (["MVN"], lambda x: torch_norm(x, 1)),
@@ -144,9 +135,7 @@ def test_spelled_out_norms(ran, build):
     ],
 )
 def test_lookalikes_of_norms_are_left_alone(build):
-    assert not {"LayerNorm", "MVN", "Softmax"} & set(
-        ops_run(build, noise(24, 24, 24) + 1)
-    )
+    assert not {"LayerNorm", "MVN", "Softmax"} & set(ops_run(build, noise(24, 24, 24) + 1))
 
 
 @pytest.mark.parametrize(
@@ -154,9 +143,7 @@ def test_lookalikes_of_norms_are_left_alone(build):
     [
         (
             ["Abs"],
-            lambda x: node(
-                "Abs", convert(add(mul(np.ones(24, np.float32), x), 0.0), "f32")
-            ),
+            lambda x: node("Abs", convert(add(mul(np.ones(24, np.float32), x), 0.0), "f32")),
         ),
         (["Abs"], lambda x: node("Abs", convert(convert(x, "f64"), "f32"))),
         (["Multiply"], lambda x: mul(x, np.ones((2, 1, 1), np.float32))),
@@ -185,10 +172,7 @@ def test_a_division_that_is_rounded_stays_exact():
 
 def test_random_chains_keep_their_bits():
     rng = np.random.default_rng(3)
-    arrays = [
-        noise(*shape, seed=i)
-        for i, shape in enumerate([(70, 45), (45,), (70, 1), ()] * 3)
-    ]
+    arrays = [noise(*shape, seed=i) for i, shape in enumerate([(70, 45), (45,), (70, 1), ()] * 3)]
     unary, binary = (
         ["Abs", "Tanh", "Sin", "Floor"],
         ["Add", "Subtract", "Maximum", "Less"],
@@ -199,9 +183,7 @@ def test_random_chains_keep_their_bits():
         for op, a, b in plan:
             operands = [values[-a], values[-b]]
             made = node(op, *operands[: 1 if op in unary else 2])
-            values.append(
-                convert(convert(made, "i16"), "f32") if op == "Less" else made
-            )
+            values.append(convert(convert(made, "i16"), "f32") if op == "Less" else made)
         return [values[-1], values[-6]]
 
     for _ in range(25):
@@ -212,9 +194,7 @@ def test_random_chains_keep_their_bits():
         graph = functools.partial(build, plan=plan)
         fused, ran = steps(graph, *arrays)
         assert "FusedElementwise" in ran
-        for result, plain in zip(
-            fused, run_all(graph, *arrays, PYOV_OPTIMIZE=False), strict=True
-        ):
+        for result, plain in zip(fused, run_all(graph, *arrays, PYOV_OPTIMIZE=False), strict=True):
             assert_same(result, plain)
 
 
@@ -254,10 +234,10 @@ def test_one_hot_rows_times_a_matrix_are_a_lookup(form, poisoned):
 
 
 def test_known_dimensions_pass_through_arithmetic():
-    x = pyov.op.Parameter(np.float32, [-1, 6, 4])
-    dims = node("ShapeOf", x)
-    scaled = div(mul(dims, [1, 2, 1]), [1, 1, 2])
-    chosen = node("Select", node("Equal", scaled, [-1, -1, 2]), [1, 1, 2], scaled)
-    assert node("Reshape", x, chosen, special_zero=False).get_output_partial_shape(
-        0
-    ) == pyov.PartialShape([-1, 12, 2])
+    def build(x):
+        scaled = div(mul(node("ShapeOf", x), [1, 2, 1]), [1, 1, 2])
+        chosen = node("Select", node("Equal", scaled, [-1, -1, 2]), [1, 1, 2], scaled)
+        return node("Reshape", x, chosen, special_zero=False)
+
+    model = compiled(build, [noise(1)], [[-1, 6, 4]])
+    assert model.outputs[0].partial_shape == pyov.PartialShape([-1, 12, 2])

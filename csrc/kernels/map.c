@@ -14,7 +14,7 @@ static uint64_t integer_power(int64_t base, int64_t exponent, bool is_signed) {
     return result;
 }
 
-static uint64_t integer_division(map_function f, int64_t a, int64_t b, bool is_signed) {
+static inline uint64_t integer_division(map_function f, int64_t a, int64_t b, bool is_signed) {
     const bool quotient = f == MAP_DIVIDE || f == MAP_FLOOR_DIVIDE;
     if (b == 0) return 0;
     if (!is_signed) return quotient ? (uint64_t)a / (uint64_t)b : (uint64_t)a % (uint64_t)b;
@@ -192,6 +192,19 @@ static inline double load_real(element_type type, const void *data, size_t i) {
     return type == F32 ? ((const float *)data)[i] : element_get_real(type, data, i);
 }
 
+/* Division of i64 has no vector code, but is common enough for a loop of its own. */
+static void run_division(const map_kernel *k, const map_block *b) {
+    const map_function f = k->function;
+    const size_t a_step = !b->repeated[0], b_step = !b->repeated[1], columns = b->columns;
+    uint64_t *y = (uint64_t *)b->out;
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)b->rows; row++) {
+        const int64_t *x = (const int64_t *)(b->in[0] + row * b->row_stride[0]);
+        const int64_t *by = (const int64_t *)(b->in[1] + row * b->row_stride[1]);
+        for (size_t i = 0; i < columns; i++)
+            *y++ = integer_division(f, x[i * a_step], by[i * b_step], true);
+    }
+}
+
 static void run_on_integers(const map_kernel *k, const map_block *b) {
     int64_t x[MAP_INPUTS] = {0};
     for (size_t row = 0, at = 0; row < b->rows; row++)
@@ -241,5 +254,8 @@ void map_kernel_bind(map_kernel *k) {
         return;
     }
     k->run = exact && !type_is_real(k->from) ? run_on_integers : run_on_reals;
+    const bool divides = k->function == MAP_DIVIDE || k->function == MAP_FLOOR_DIVIDE ||
+                         k->function == MAP_MOD || k->function == MAP_FLOOR_MOD;
+    if (divides && k->from == I64) k->run = run_division;
     k->cost = exact ? 3.0f : 10.0f;
 }

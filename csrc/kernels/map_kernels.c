@@ -4,25 +4,14 @@
 
 #define UNARY(name, V, result) MAP_DEFINE(name, 1, V, V, V, result)
 #define BINARY(name, V, result) MAP_DEFINE(name, 2, V, V, V, result)
+#define COMMON(name, arity, result) MAP_DEFINE_INLINE(name, arity, vf, vf, vf, result)
 #define BLEND(V, mask, yes, no) (V) vi_select((vi)(mask), (vi)(yes), (vi)(no))
 
-/* Long functions share one loop, which calls them for each vector. */
-LANES_DEFINE(call, 1, vf, vf, vf, k.function(a))
-static __attribute__((noinline)) void map_by_call(const map_block *b, vf (*function)(vf x)) {
-    map_lanes(b, (lane_constants){.function = function}, LANE_LAYOUT(1, vf, vf, vf), call_lanes);
-}
-#define CALLED(name, result)                                    \
-    static vf name##_vector(vf a) { return result; }            \
-    static void name(const map_kernel *k, const map_block *b) { \
-        (void)k;                                                \
-        map_by_call(b, name##_vector);                          \
-    }
 #define SHARED static __attribute__((noinline))
 
 SHARED vf shared_log1p(vf x) { return vf_log1p(x); }
 SHARED vf shared_expm1(vf x) { return vf_expm1(x); }
 SHARED vf shared_atan(vf x) { return vf_atan(x); }
-SHARED vf shared_pow(vf x, vf y) { return vf_pow(x, y); }
 SHARED vf shared_sin_cos(vf x, vf *cosine) { return vf_sin_cos(x, cosine); }
 
 VEC_INLINE vf cosine_of(vf x) {
@@ -102,57 +91,96 @@ VEC_INLINE vf fake_convert_of(vf a, vf scale, vf shift, float bits) {
     return (vf_copy_sign(byte, x) + shift) / scale;
 }
 
+SHARED vd shared_exp_less(vd x, double less) { return vd_exp_less(x, less); }
+
+VEC_INLINE vd wide_tanh(vd x) {
+    const vd t = shared_exp_less(-2 * vd_abs(x), 1);
+    return (vd)((vl)vd_abs(t / (t + 2)) | ((vl)x & INT64_MIN));
+}
+
+VEC_INLINE vd wide_sigmoid(vd x) {
+    const vd t = shared_exp_less(-vd_abs(x), 0);
+    return vd_select(x < 0, t, (vd){0} + 1) / (1 + t);
+}
+
+VEC_INLINE vd wide_clamp(vd x, double low, double high) {
+    x = vd_select(x < low, (vd){0} + low, x);
+    return vd_select(x > high, (vd){0} + high, x);
+}
+
+/* f64 holds any i32, and its rounded quotient never reaches the next whole number. */
+SHARED vu divide_i32(vi a, vi b, map_function f) {
+    const vi by = vi_select((b == 0) | (b == -1), vi_splat(1), b);
+    const vi quotient = VEC_CONVERT(VEC_CONVERT(a, v_f64) / VEC_CONVERT(by, v_f64), vi);
+    const vi rest = a - quotient * by;
+    const vi down =
+        f == MAP_FLOOR_DIVIDE || f == MAP_FLOOR_MOD ? (rest != 0) & ((rest ^ b) < 0) : (vi){0};
+    if (f == MAP_MOD || f == MAP_FLOOR_MOD) return (vu)(rest + (down & b));
+    return (vu)(quotient + down) * (vu)vi_select(b == by, vi_splat(1), b);
+}
+
 /* clang-format off */
 UNARY(f32_abs, vf, vf_abs(a))
 UNARY(f32_negative, vf, -a)
 UNARY(f32_floor, vf, vf_floor(a))
 UNARY(f32_round_even, vf, vf_round(a))
-UNARY(f32_clamp, vf, vf_clamp(a, vf_splat(k.alpha), vf_splat(k.beta)))
+COMMON(f32_clamp, 1, vf_clamp(a, vf_splat(alpha), vf_splat(beta)))
 UNARY(f32_sqrt, vf, vf_sqrt(a))
 UNARY(f32_exp, vf, vf_exp(a))
-UNARY(f32_tanh, vf, vf_tanh(a))
-UNARY(f32_sigmoid, vf, vf_sigmoid(a))
-UNARY(f32_elu, vf, elu_of(a, vf_splat(k.alpha)))
+COMMON(f32_tanh, 1, vf_tanh(a))
+COMMON(f32_sigmoid, 1, vf_sigmoid(a))
+UNARY(f32_elu, vf, elu_of(a, vf_splat(alpha)))
 UNARY(f32_gelu_erf, vf, vf_gelu_erf(a))
 UNARY(f32_gelu_tanh, vf, vf_gelu_tanh(a))
 UNARY(f32_silu, vf, a * vf_sigmoid(a))
 UNARY(f32_hswish, vf, a * hsigmoid_of(a))
-CALLED(f32_sign, vf_select(vf_abs(a) > 0, vf_copy_sign(vf_splat(1), a), a))
-CALLED(f32_ceiling, -vf_floor(-a))
-CALLED(f32_round_away, round_away(a))
-CALLED(f32_log, vf_log(a))
-CALLED(f32_erf, vf_erf(a))
-CALLED(f32_sin, shared_sin_cos(a, &(vf){0}))
-CALLED(f32_cos, cosine_of(a))
-CALLED(f32_tan, tangent_of(a))
-CALLED(f32_asin, shared_atan(a / vf_sqrt((1 - a) * (1 + a))))
-CALLED(f32_acos, 2 * shared_atan(vf_sqrt((1 - a) / (1 + a))))
-CALLED(f32_atan, shared_atan(a))
-CALLED(f32_sinh, hyperbolic_sine(a))
-CALLED(f32_cosh, hyperbolic_cosine(a))
-CALLED(f32_asinh, area_sine(a))
-CALLED(f32_acosh, area_cosine(a))
-CALLED(f32_atanh, vf_copy_sign(0.5f * shared_log1p(2 * vf_abs(a) / (1 - vf_abs(a))), a))
-CALLED(f32_hsigmoid, hsigmoid_of(a))
-CALLED(f32_mish, mish_of(a))
-CALLED(f32_soft_plus, vf_max(vf_zero(), a) + shared_log1p(vf_exp(-vf_abs(a))))
-CALLED(f32_soft_sign, a / (1 + vf_abs(a)))
+UNARY(f32_sign, vf, vf_select(vf_abs(a) > 0, vf_copy_sign(vf_splat(1), a), a))
+UNARY(f32_ceiling, vf, -vf_floor(-a))
+UNARY(f32_round_away, vf, round_away(a))
+UNARY(f32_log, vf, vf_log(a))
+UNARY(f32_erf, vf, vf_erf(a))
+UNARY(f32_sin, vf, shared_sin_cos(a, &(vf){0}))
+UNARY(f32_cos, vf, cosine_of(a))
+UNARY(f32_tan, vf, tangent_of(a))
+UNARY(f32_asin, vf, shared_atan(a / vf_sqrt((1 - a) * (1 + a))))
+UNARY(f32_acos, vf, 2 * shared_atan(vf_sqrt((1 - a) / (1 + a))))
+UNARY(f32_atan, vf, shared_atan(a))
+UNARY(f32_sinh, vf, hyperbolic_sine(a))
+UNARY(f32_cosh, vf, hyperbolic_cosine(a))
+UNARY(f32_asinh, vf, area_sine(a))
+UNARY(f32_acosh, vf, area_cosine(a))
+UNARY(f32_atanh, vf, vf_copy_sign(0.5f * shared_log1p(2 * vf_abs(a) / (1 - vf_abs(a))), a))
+UNARY(f32_hsigmoid, vf, hsigmoid_of(a))
+UNARY(f32_mish, vf, mish_of(a))
+UNARY(f32_soft_plus, vf, vf_max(vf_zero(), a) + shared_log1p(vf_exp(-vf_abs(a))))
+UNARY(f32_soft_sign, vf, a / (1 + vf_abs(a)))
 BINARY(f32_rectify, vf, vf_select(a < 0, a * x[1], a))
-BINARY(f32_divide, vf, a / x[1])
-BINARY(f32_power, vf, shared_pow(a, x[1]))
+COMMON(f32_add, 2, a + x[1])
+COMMON(f32_subtract, 2, a - x[1])
+COMMON(f32_multiply, 2, a * x[1])
+COMMON(f32_divide, 2, a / x[1])
+BINARY(f32_power, vf, vf_pow(a, x[1]))
 BINARY(f32_squared_difference, vf, (a - x[1]) * (a - x[1]))
 BINARY(f32_minimum, vf, vf_select(vf_is_nan(a), a, vf_min(a, x[1])))
 BINARY(f32_maximum, vf, vf_select(vf_is_nan(a), a, vf_max(a, x[1])))
 BINARY(f32_swish, vf, a * vf_sigmoid(a * x[1]))
 MAP_DEFINE(f32_selu, 3, vf, vf, vf, x[2] * vf_select(a > 0, a, x[1] * shared_expm1(a)))
 MAP_DEFINE(f32_hard_sigmoid, 3, vf, vf, vf, unit_clamp(vf_fma(a, x[1], x[2])))
-MAP_DEFINE(f32_fake_quantize, 5, vf, vf, vf, fake_quantize_of(a, x, k.alpha))
-MAP_DEFINE(f32_fake_convert, 2, vf, vf, vf, fake_convert_of(a, x[1], vf_zero(), k.alpha))
-MAP_DEFINE(f32_fake_convert_shifted, 3, vf, vf, vf, fake_convert_of(a, x[1], x[2], k.alpha))
+MAP_DEFINE(f32_fake_quantize, 5, vf, vf, vf, fake_quantize_of(a, x, alpha))
+MAP_DEFINE(f32_fake_convert, 2, vf, vf, vf, fake_convert_of(a, x[1], vf_zero(), alpha))
+MAP_DEFINE(f32_fake_convert_shifted, 3, vf, vf, vf, fake_convert_of(a, x[1], x[2], alpha))
 MAP_DEFINE(f32_is_nan, 1, vf, vf, v_u8, vi_to_u8(vf_is_nan(a)) & 1)
 MAP_DEFINE(f32_is_finite, 1, vf, vf, v_u8, vi_to_u8(vf_abs(a) < INFINITY) & 1)
-MAP_DEFINE(f32_is_inf, 1, vf, vf, v_u8, vi_to_u8((a == -INFINITY * k.alpha) | (a == INFINITY * k.beta)) & 1)
+MAP_DEFINE(f32_is_inf, 1, vf, vf, v_u8, vi_to_u8((a == -INFINITY * alpha) | (a == INFINITY * beta)) & 1)
 BINARY(f64_divide, vd, a / x[1])
+UNARY(f64_exp, vd, shared_exp_less(a, 0))
+UNARY(f64_tanh, vd, wide_tanh(a))
+UNARY(f64_sigmoid, vd, wide_sigmoid(a))
+UNARY(f64_clamp, vd, wide_clamp(a, kernel->alpha, kernel->beta))
+UNARY(f64_abs, vd, vd_abs(a))
+UNARY(f64_negative, vd, -a)
+BINARY(f64_minimum, vd, BLEND(vd, (a < x[1]) | ~(a <= INFINITY), a, x[1]))
+BINARY(f64_maximum, vd, BLEND(vd, (a > x[1]) | ~(a <= INFINITY), a, x[1]))
 
 #define ARITHMETIC(type, V) \
     BINARY(type##_add, V, a + x[1]) \
@@ -161,7 +189,6 @@ BINARY(f64_divide, vd, a / x[1])
 #define ARITHMETIC_ENTRIES(type, set) \
     {MAP_ADD, set, type##_add}, {MAP_SUBTRACT, set, type##_subtract}, {MAP_MULTIPLY, set, type##_multiply}
 
-ARITHMETIC(f32, vf)
 ARITHMETIC(f64, vd)
 ARITHMETIC(u8, vb)
 ARITHMETIC(u32, vu)
@@ -177,7 +204,7 @@ EXTREMES(i32, vi)
 EXTREMES(i64, vl)
 
 /* The other two comparisons swap their operands. */
-static void run_swapped(const map_kernel *k, const map_block *b, map_fn run) {
+SHARED void run_swapped(const map_kernel *k, const map_block *b, map_fn run) {
     const map_block swapped = {b->rows, b->columns, {b->in[1], b->in[0]},
         {b->row_stride[1], b->row_stride[0]}, {b->repeated[1], b->repeated[0]}, b->out};
     run(k, &swapped);
@@ -187,8 +214,6 @@ static void run_swapped(const map_kernel *k, const map_block *b, map_fn run) {
 #define COMPARISONS(type, V, Bytes, narrow) \
     MAP_DEFINE(type##_equal, 2, V, V, Bytes, narrow(a == x[1]) & 1) \
     MAP_DEFINE(type##_not_equal, 2, V, V, Bytes, narrow(a != x[1]) & 1) \
-    __attribute__((noinline)) static void type##_less(const map_kernel *, const map_block *); \
-    __attribute__((noinline)) static void type##_less_equal(const map_kernel *, const map_block *); \
     MAP_DEFINE(type##_less, 2, V, V, Bytes, narrow(a < x[1]) & 1) \
     MAP_DEFINE(type##_less_equal, 2, V, V, Bytes, narrow(a <= x[1]) & 1) \
     SWAPPED(type##_greater, type##_less) \
@@ -227,6 +252,7 @@ UNARY(u32_negative, vu, -a)
 UNARY(u64_negative, vul, -a)
 UNARY(i32_abs, vu, BLEND(vu, (vi)a < 0, -a, a))
 UNARY(i64_abs, vul, BLEND(vul, (vl)a < 0, -a, a))
+BINARY(i32_division, vi, divide_i32(a, x[1], kernel->function))
 BINARY(u32_left_shift, vu, (a << (x[1] & 31)) & (vu)(x[1] < 32))
 BINARY(u32_right_shift, vu, (a >> (x[1] & 31)) & (vu)(x[1] < 32))
 BINARY(i32_right_shift, vi, a >> vi_select((vu)x[1] < 32, x[1], vi_splat(31)))
@@ -277,6 +303,12 @@ static const map_entry functions[] = {
     {MAP_LOGICAL_NOT, ONLY(BOOLEAN), logical_not}, {MAP_LOGICAL_AND, ONLY(BOOLEAN), logical_and},
     {MAP_LOGICAL_OR, ONLY(BOOLEAN), logical_or}, {MAP_LOGICAL_XOR, ONLY(BOOLEAN), logical_xor},
     ARITHMETIC_ENTRIES(f64, ONLY(F64)), {MAP_DIVIDE, ONLY(F64), f64_divide},
+    {MAP_EXP, ONLY(F64), f64_exp}, {MAP_TANH, ONLY(F64), f64_tanh},
+    {MAP_SIGMOID, ONLY(F64), f64_sigmoid}, {MAP_CLAMP, ONLY(F64), f64_clamp},
+    {MAP_DIVIDE, ONLY(I32), i32_division}, {MAP_FLOOR_DIVIDE, ONLY(I32), i32_division},
+    {MAP_MOD, ONLY(I32), i32_division}, {MAP_FLOOR_MOD, ONLY(I32), i32_division},
+    {MAP_ABS, ONLY(F64), f64_abs}, {MAP_NEGATIVE, ONLY(F64), f64_negative},
+    EXTREME_ENTRIES(f64, ONLY(F64)),
     ARITHMETIC_ENTRIES(u8, EITHER_SIGN(8)),
     BITWISE_ENTRIES(u8, EITHER_SIGN(8)),
     BITWISE_ENTRIES(u32, EITHER_SIGN(32)),

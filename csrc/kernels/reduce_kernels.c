@@ -167,7 +167,7 @@ static void normalize_columns(const norm *how, size_t n, size_t columns, const f
     const size_t whole = columns / VF_LANES, rest = columns % VF_LANES;
     for (size_t i = 0; i < n; i++) {
         size_t j = 0, at = i * stride;
-        _Pragma("GCC unroll 1") for (; j < whole; j++, at += VF_LANES) {
+        ROLLED for (; j < whole; j++, at += VF_LANES) {
             vf_store(y + at, vf_fma(vf_load(x + at) - centers[j], factors[j], shifts[j]));
         }
         if (rest)

@@ -106,3 +106,20 @@ VEC_INLINE vf vf_atan(vf x) {
                                     -1.0f / 7, 1.0f / 5, -1.0f / 3);
     return vf_copy_sign(start + vf_fma(t * z, series, t), x);
 }
+
+VEC_INLINE vd vd_select(vl mask, vd yes, vd no) { return (vd)vi_select((vi)mask, (vi)yes, (vi)no); }
+VEC_INLINE vd vd_abs(vd x) { return (vd)((vl)x & INT64_MAX); }
+
+/* exp(x) - less, in f64. `less` is 0, or 1 for an x that is at most 0. */
+VEC_INLINE vd vd_exp_less(vd x, double less) {
+    const vd zero = {0};
+    x = vd_select(x < -750, zero - 750, vd_select(x > 710, zero + 710, x));
+    const vd shifted = x * M_LOG2E + 0x1.8p52, n = shifted - 0x1.8p52;
+    /* The first part of ln 2 is short enough for its product with n to be exact. */
+    const vd r = x - n * 0x1.62E42FEEp-1 - n * 0x1.A39EF35793C76p-33;
+    vd series = r * (1.0 / 13) + 1;
+    UNROLL for (int i = 12; i > 1; i--) { series = series * (r * (1.0 / i)) + 1; }
+    const vul power = (vul)shifted - 0x4338000000000000 + 2046, half = power >> 1;
+    const vd y = (series * r + 1) * (vd)(half << 52) * (vd)((power - half) << 52) - less;
+    return vd_select(n == 0, series * r + (1 - less), y);
+}

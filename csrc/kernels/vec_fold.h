@@ -8,6 +8,8 @@
 #include "kernels/reduce_kernels.h"
 #include "kernels/vec_math.h"
 
+#define ROLLED _Pragma("GCC unroll 1")
+
 /* The kinds of reduce_kind, whose squares are those of x - center, and two more. */
 typedef enum {
     FOLD_EXP = REDUCE_KINDS, /* sums exp(x - center), and stores those terms if given a place */
@@ -37,7 +39,9 @@ VEC_INLINE vf fold_step(int kind, vf total, const float *x, size_t at, size_t n,
     if (kind == REDUCE_SUM_SQUARES || kind == FOLD_EXP) term -= center;
     if (kind == REDUCE_SUM_ABS) term = vf_abs(term);
     if (kind == FOLD_EXP) {
-        term = vf_exp(n < VF_LANES ? vf_keep_n(term, n, 0) : term);
+        /* One product is enough: it only loses digits of terms that are small beside the sum. */
+        if (n < VF_LANES) term = vf_keep_n(term, n, 0);
+        term = vf_exp2_bounded(vf_max(vf_splat(-160), term * (float)M_LOG2E));
         if (terms) vf_store_upto(terms + at, term, n);
     }
     if (n < VF_LANES) term = vf_keep_n(term, n, fold_identity(kind));
@@ -62,7 +66,7 @@ VEC_INLINE vf fold_row(int kind, size_t n, const float *x, vf center, float *ter
         if (ways > 2) part[0] = fold_combine(kind, part[0], fold_combine(kind, part[2], part[3]));
         total = fold_combine(kind, total, part[0]);
     }
-    _Pragma("GCC unroll 1") for (; i + VF_LANES <= n; i += VF_LANES) {
+    ROLLED for (; i + VF_LANES <= n; i += VF_LANES) {
         total = fold_step(kind, total, x, i, VF_LANES, center, terms);
     }
     return i < n ? fold_step(kind, total, x, i, n % VF_LANES, center, terms) : total;
@@ -95,12 +99,13 @@ VEC_INLINE vf fold_down(int kind, size_t n, const float *x, size_t at, size_t st
                         vf center, float *terms) {
     vf even = vf_splat(fold_identity(kind)), odd = even;
     size_t i = 0;
-    if (kind != FOLD_EXP)
-        for (; i + 2 <= n; i += 2, at += 2 * stride) {
+    if (kind != FOLD_EXP) ROLLED for (; i + 2 <= n; i += 2, at += 2 * stride) {
             even = fold_step(kind, even, x, at, lanes, center, terms);
             odd = fold_step(kind, odd, x, at + stride, lanes, center, terms);
         }
-    for (; i < n; i++, at += stride) even = fold_step(kind, even, x, at, lanes, center, terms);
+    ROLLED for (; i < n; i++, at += stride) {
+        even = fold_step(kind, even, x, at, lanes, center, terms);
+    }
     return fold_combine(kind, even, odd);
 }
 

@@ -53,11 +53,18 @@ VEC_INLINE void vec_store_part(void *p, vf x, size_t count, size_t size) {
 
 /* A register filled with the element of `size` bytes at p. */
 VEC_INLINE vf vec_splat_element(const void *p, size_t size) {
-    uint64_t x = 0;
-    memcpy(&x, p, size);
-    if (size == 1) return (vf)((uint8_t)x + (vb){0});
-    if (size == 2) return (vf)((uint32_t)x * 0x10001U + (vu){0});
-    return size == 4 ? (vf)((uint32_t)x + (vu){0}) : (vf)(x + (vul){0});
+    union {
+        uint8_t byte;
+        uint16_t half;
+        uint32_t word;
+        uint64_t wide;
+    } x;
+    switch (size) {
+    case 1: return memcpy(&x.byte, p, 1), (vf)(x.byte + (vb){0});
+    case 2: return memcpy(&x.half, p, 2), (vf)(x.half * 0x10001U + (vu){0});
+    case 4: return memcpy(&x.word, p, 4), (vf)(x.word + (vu){0});
+    default: return memcpy(&x.wide, p, 8), (vf)(x.wide + (vul){0});
+    }
 }
 
 /* Compilers leave most conversions between lanes of unlike width to scalar code. */

@@ -1,5 +1,6 @@
 #include "ops/axes.h"
 
+#include "kernels/copy_kernels.h"
 #include "ops/int_list.h"
 
 ov_status_e axes_read(const value *list, int rank, axis_set *out, bool *known) {
@@ -26,4 +27,12 @@ bool axes_split(const shape *s, axis_set axes, axis_split *out) {
             out->length *= dim;
     }
     return true;
+}
+
+void transpose_floats(size_t rows, size_t columns, const float *from, float *to) {
+    const ptrdiff_t size = sizeof(float);
+    const plane p = {.length = {sizeof(float), rows, columns},
+                     .to = {1, size, size * (ptrdiff_t)rows},
+                     .from = {1, size * (ptrdiff_t)columns, size}};
+    copy_kernels_get()->choose (&p)(&p, (char *)to, (const char *)from);
 }

@@ -19,3 +19,12 @@ typedef struct axis_split {
 
 /* Splits around a set of axes. Fails if an axis longer than 1 parts them. */
 bool axes_split(const shape *s, axis_set axes, axis_split *out);
+
+/* Rows too short for vectors are turned into columns, this many at a time. */
+enum { SHORT_ROWS_BATCH = 128, LONGEST_SHORT_ROW = 12 };
+
+static inline bool has_short_rows(const axis_split *s, size_t longest) {
+    return s->inner == 1 && s->length > 1 && s->length <= longest && s->outer >= 32;
+}
+
+void transpose_floats(size_t rows, size_t columns, const float *from, float *to);

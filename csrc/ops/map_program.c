@@ -1,16 +1,18 @@
-/* The output is cut into planes (the walker's two inner axes), and those into pieces. A program
- * runs piece by piece, with its intermediate results in scratch slots that stay in L1. */
+/* The output is cut into planes (of rows and columns), and those into pieces. A program runs piece
+ * by piece, with its intermediate results in scratch slots that stay in L1. Where rows are too
+ * short for vectors, a broadcast input's part of the piece is first written out in full, as a tile.
+ */
 #include "ops/map_program.h"
 
-#include <string.h>
-
 #include "base/threads.h"
+#include "kernels/copy_kernels.h"
 
 enum {
-    PIECE = 2048,           /* elements, where pieces pass through slots */
-    LONG_PIECE = 16384,     /* elements, where they do not */
-    SHORT_ROW = 64,         /* rows shorter than this waste lanes... */
-    ROWS_WORTH_TILING = 32, /* ...and this many pay for writing a tile */
+    PIECE = 2048,       /* elements, where pieces pass through slots */
+    LONG_PIECE = 16384, /* elements, where they do not */
+    SHORT_ROW = 64,     /* a shorter row gains from a tile that is written once... */
+    TINY_ROW = 8,       /* ...and this one even from a tile for each piece */
+    TILING_WORTH = 512, /* elements in a plane */
     NO_SLOT = -1,
 };
 
@@ -18,9 +20,11 @@ typedef struct source {
     ptrdiff_t size;       /* of an element */
     ptrdiff_t row_stride; /* in bytes */
     bool repeated;
-    bool flat;  /* its rows continue one another, so a piece is one run */
-    int walked; /* its operand of the walker; none if it is one element */
-    int slot;   /* of a result, or of a tile: copies of the row that all rows share */
+    bool flat;             /* its rows continue one another, so a piece is one run */
+    int walked;            /* its operand of the walker; none if it is one element */
+    int slot;              /* of a result or a tile */
+    ptrdiff_t tile_stride; /* bytes from one row of the input to the next, if it has a tile */
+    picking tile;          /* for one row; `indices` go on for a whole piece */
 } source;
 
 typedef struct map_program {
@@ -59,22 +63,17 @@ static inline void run_program(const map_program *p, piece_data data, size_t row
     }
 }
 
-static void fill_tile(char *tile, const char *row, size_t row_size, size_t size) {
-    memcpy(tile, row, row_size);
-    for (size_t done = row_size; done < size; done *= 2)
-        memcpy(tile + done, tile, min_size(done, size - done));
-}
-
 typedef struct worker_state {
     const step *step;
     char *slots;
-    const char *tiled[PROGRAM_INPUTS]; /* the row that each tile holds */
+    const char *tiled[PROGRAM_INPUTS]; /* where each tile was written from */
 } worker_state;
 
 static void run_piece(worker_state *w, const ptrdiff_t *offsets, size_t plane, size_t piece) {
     const map_program *p = w->step->params;
     const size_t row = piece / p->pieces_across * p->piece_rows;
     const size_t column = piece % p->pieces_across * p->piece_columns;
+    const size_t rows = min_size(p->piece_rows, p->rows - row);
     piece_data data;
     for (size_t i = 0; i < p->input_count; i++) {
         const source *from = &p->sources[i];
@@ -86,15 +85,18 @@ static void run_piece(worker_state *w, const ptrdiff_t *offsets, size_t plane, s
             continue;
         }
         char *tile = w->slots + (size_t)from->slot * p->slot_size;
-        const size_t row_size = (size_t)from->row_stride;
-        if (w->tiled[i] != data[i]) fill_tile(tile, data[i], row_size, p->piece_rows * row_size);
-        w->tiled[i] = data[i];
+        const char *start = data[i] + (ptrdiff_t)row * from->tile_stride;
+        if (w->tiled[i] != start) {
+            picking part = from->tile;
+            part.count *= from->tile_stride ? rows : p->piece_rows;
+            copy_kernels_get()->pick(&part, tile, start);
+        }
+        w->tiled[i] = start;
         data[i] = tile;
     }
     const size_t at = (plane * p->rows + row) * p->columns + column;
     const size_t out_size = (size_t)p->sources[p->input_count + p->length - 1].size;
-    run_program(p, data, min_size(p->piece_rows, p->rows - row),
-                min_size(p->piece_columns, p->columns - column), w->slots,
+    run_program(p, data, rows, min_size(p->piece_columns, p->columns - column), w->slots,
                 (char *)w->step->out[0] + at * out_size);
 }
 
@@ -131,8 +133,7 @@ static ov_status_e run_single_piece(const step *s) {
     return OK;
 }
 
-/* Takes the plane's two axes off the walker, and describes the inputs on them. */
-static void describe_inputs(map_program *p, const node *n, const shape *const *shapes) {
+static void start_walker(map_program *p, const node *n, const shape *const *shapes) {
     const shape *walked[WALKER_OPERANDS];
     int count = 0;
     for (size_t i = 0; i < n->in_count; i++) {
@@ -145,33 +146,57 @@ static void describe_inputs(map_program *p, const node *n, const shape *const *s
                                  .slot = NO_SLOT};
         if (!single) walked[count++] = s;
     }
-    walker *w = &p->planes;
-    walker_broadcast(w, &n->out[0]->shape, walked, count);
-    p->columns = w->dims[0];
-    p->rows = w->rank > 1 ? w->dims[1] : 1;
-    for (size_t i = 0; i < n->in_count; i++) {
-        source *from = &p->sources[i];
-        if (from->walked < 0) continue;
-        const ptrdiff_t along = w->strides[0][from->walked];
-        const ptrdiff_t down = w->rank > 1 ? w->strides[1][from->walked] : 0;
-        from->repeated = along == 0;
-        from->row_stride = down * from->size;
-        from->flat = p->rows == 1 || down == along * (ptrdiff_t)p->columns;
-    }
-    walker_remove_axis(w, 0);
-    walker_remove_axis(w, 0);
+    walker_broadcast(&p->planes, &n->out[0]->shape, walked, count);
 }
 
-/* Short rows that share an input's one row become one long run against a tile of that row. */
-static void assign_tiles(map_program *p) {
-    if (p->columns >= SHORT_ROW || p->rows < ROWS_WORTH_TILING) return;
-    for (size_t i = 0; i < p->input_count; i++) {
-        source *from = &p->sources[i];
-        if (from->flat || from->repeated || from->row_stride) continue;
-        from->slot = (int)p->slot_count++;
-        from->row_stride = (ptrdiff_t)p->columns * from->size;
-        from->flat = true;
-    }
+/* Returns how many of the walker's axes make a row: several, if a plane would be tiny otherwise. */
+static int choose_plane(map_program *p) {
+    const walker *w = &p->planes;
+    int axes = 1;
+    p->columns = w->dims[0];
+    while (w->count >= TILING_WORTH && axes + 1 < w->rank &&
+           p->columns * w->dims[axes] <= SHORT_ROW)
+        p->columns *= w->dims[axes++];
+    p->rows = axes < w->rank ? w->dims[axes] : 1;
+    return axes;
+}
+
+static void describe_input(map_program *p, source *from, int row_axes) {
+    const walker *w = &p->planes;
+    const ptrdiff_t along = w->strides[0][from->walked];
+    const ptrdiff_t down = row_axes < w->rank ? w->strides[row_axes][from->walked] : 0;
+    bool even = true; /* every step along a row is the same */
+    for (int axis = 1; axis < row_axes; axis++)
+        even &= w->strides[axis][from->walked] ==
+                w->strides[axis - 1][from->walked] * (ptrdiff_t)w->dims[axis - 1];
+    from->repeated = along == 0;
+    from->row_stride = down * from->size;
+    from->flat = even && (p->rows == 1 || down == along * (ptrdiff_t)p->columns);
+    const bool gains =
+        p->columns < (down ? TINY_ROW : SHORT_ROW) && p->rows * p->columns >= TILING_WORTH;
+    if (from->flat || (even && !gains)) return;
+    const size_t block = along ? w->dims[0] : 1;
+    from->tile = (picking){block * (size_t)from->size, p->columns / block, .rows = 1};
+    from->tile_stride = from->row_stride;
+    from->slot = (int)p->slot_count++;
+    from->row_stride = (ptrdiff_t)p->columns * from->size;
+    from->repeated = false;
+    from->flat = true;
+}
+
+/* The blocks that make a piece's tile, counted from its first. */
+static ov_status_e index_tile(step *s, const map_program *p, source *from) {
+    const size_t block = from->tile.block / (size_t)from->size, count = from->tile.count;
+    int64_t *indices = step_alloc(s, count * p->piece_rows, sizeof *indices);
+    if (!indices) return fail_no_memory();
+    walk at;
+    for (walk_start(&at, &p->planes, 0, p->columns); at.length; walk_next(&at))
+        for (size_t i = 0; i < at.length; i += block)
+            indices[(at.position + i) / block] = at.offset[from->walked] / (ptrdiff_t)block;
+    const int64_t down = from->tile_stride / (ptrdiff_t)from->tile.block;
+    for (size_t i = count; i < count * p->piece_rows; i++) indices[i] = indices[i - count] + down;
+    from->tile.indices = indices;
+    return OK;
 }
 
 /* A result takes a slot that nothing reads any more, which may be that of its own operand. */
@@ -229,11 +254,16 @@ ov_status_e map_program_prepare(step *s, const instruction *program, size_t leng
         map_kernel_bind(&p->program[i].kernel);
         element_cost += p->program[i].kernel.cost;
     }
-    describe_inputs(p, n, shapes);
-    assign_tiles(p);
+    start_walker(p, n, shapes);
+    const int row_axes = choose_plane(p);
+    for (size_t i = 0; i < n->in_count; i++)
+        if (p->sources[i].walked >= 0) describe_input(p, &p->sources[i], row_axes);
     const bool tiled = p->slot_count > 0;
     assign_slots(p);
     cut_pieces(p, element_cost);
+    for (size_t i = 0; i < n->in_count; i++)
+        if (p->sources[i].slot != NO_SLOT) TRY(index_tile(s, p, &p->sources[i]));
+    for (int axis = 0; axis <= row_axes; axis++) walker_remove_axis(&p->planes, 0);
     const bool single = p->planes.count * p->pieces_per_plane == 1;
     s->params = p;
     s->run = single && !tiled ? run_single_piece : run_shared;

@@ -38,6 +38,21 @@ static void run_rows(const void *context, size_t first, size_t last, int worker)
     }
 }
 
+static void run_short_rows(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const step *s = context;
+    const normalization *p = s->params;
+    const size_t n = p->of.length;
+    _Alignas(MEM_ALIGNMENT) float columns[SHORT_ROWS_BATCH * LONGEST_SHORT_ROW];
+    _Static_assert((int)SHORT_ROWS_BATCH <= (int)NORM_COLUMNS, "a batch is one call");
+    for (; first < last; first += SHORT_ROWS_BATCH) {
+        const size_t rows = min_size(SHORT_ROWS_BATCH, last - first);
+        transpose_floats(rows, n, (const float *)s->in[0] + first * n, columns);
+        p->kernels->normalize_columns(&p->how, n, rows, columns, columns, rows);
+        transpose_floats(n, rows, columns, (float *)s->out[0] + first * n);
+    }
+}
+
 static void run_columns(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
@@ -142,6 +157,7 @@ static ov_status_e plan(step *s, const shape *x, axis_set axes, normalization se
     } else {
         p->strips = div_up(p->of.inner, NORM_COLUMNS);
         p->work = p->of.inner == 1 ? run_rows : run_columns;
+        if (!p->span && has_short_rows(&p->of, LONGEST_SHORT_ROW)) p->work = run_short_rows;
         p->items = p->of.outer * p->strips;
         const size_t elements = p->of.length * min_size(p->of.inner, NORM_COLUMNS);
         p->cost = 3 + (double)elements * (p->how.kind == NORM_MOMENTS ? 0.08 : 0.15);

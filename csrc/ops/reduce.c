@@ -9,7 +9,7 @@
 #include "ops/elementwise.h"
 #include "ops/math.h"
 
-enum { ROW_CHUNK = 8192, COLUMN_CHUNK = 256, COLUMN_STRIP = 1024 };
+enum { ROW_CHUNK = 8192, COLUMN_CHUNK = 256, COLUMN_STRIP = 1024, SHORT_ROW = 4 };
 
 typedef enum { FINISH_NONE, FINISH_MEAN, FINISH_ROOT } finish;
 
@@ -121,6 +121,16 @@ static void finish_results(const reduction *r, void *y, size_t count) {
     }
 }
 
+static void reduce_short_rows(const stage_run *job, size_t first, size_t last) {
+    const size_t n = job->stage->of.length;
+    _Alignas(MEM_ALIGNMENT) float columns[SHORT_ROWS_BATCH * SHORT_ROW];
+    for (; first < last; first += SHORT_ROWS_BATCH) {
+        const size_t rows = min_size(SHORT_ROWS_BATCH, last - first);
+        transpose_floats(rows, n, (const float *)job->x + first * n, columns);
+        fold(job->r, job->stage->kind, n, rows, columns, rows, (float *)job->y + first);
+    }
+}
+
 /* An item is a strip of the columns of one chunk. */
 static void run_items(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
@@ -129,6 +139,10 @@ static void run_items(const void *context, size_t first, size_t last, int worker
     const stage *t = job->stage;
     const size_t length = t->of.length, inner = t->of.inner;
     const bool along_rows = inner == 1 && r->type == F32;
+    if (along_rows && has_short_rows(&t->of, SHORT_ROW)) {
+        reduce_short_rows(job, first, last);
+        return;
+    }
     if (along_rows && t->chunks == 1) {
         r->kernels->rows[t->kind](last - first, length, (const float *)job->x + first * length,
                                   length, (float *)job->y + first);

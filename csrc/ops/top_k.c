@@ -10,7 +10,7 @@
 #include "ops/int_list.h"
 #include "ops/math.h"
 
-enum { BEST_BATCH = 256, RADIX_WORTH = 48, SPARE_CANDIDATES = 24 };
+enum { BEST_BATCH = 256, RADIX_WORTH = 48, SAMPLE_UNIT = 16, SPARE_CANDIDATES = 24 };
 
 typedef struct top_k {
     const reduce_kernels *kernels;
@@ -119,24 +119,48 @@ static candidate keep_best(candidate *list, size_t count, size_t k, uint64_t *ke
     return bar;
 }
 
+/* A number that at least k elements of a row are beyond, and few more; or NaN. The row is folded
+ * into 2k columns or so, whose best are distinct elements. */
+static float first_bar(const top_k *p, const float *row, candidate *list, candidate *spare) {
+    const size_t width = round_up(2 * p->k, SAMPLE_UNIT), folds = p->of.length / width;
+    if (folds < 2) return NAN;
+    float *best = (float *)(spare + p->capacity);
+    p->kernels->columns[p->largest ? REDUCE_MAX : REDUCE_MIN](folds, width, row, width, best);
+    for (size_t i = 0; i < width; i++) list[i] = (candidate){key_at(p, best, i), i};
+    if (width == SAMPLE_UNIT)
+        sort_by_key(list, width, spare);
+    else
+        list[p->k - 1] = keep_best(list, width, p->k, (uint64_t *)spare);
+    const float kth = best[list[p->k - 1].index];
+    /* Not the next float, which may be subnormal, and count as 0. */
+    const float margin = fabsf(kth) * 0x1p-22f + 0x1p-120f;
+    return isfinite(kth) ? kth + (p->largest ? -margin : margin) : NAN;
+}
+
 /* Gathers what beats the k-th best so far, and thins the list out whenever it is full. */
 static void select_row(const top_k *p, const void *x, candidate *list) {
     const size_t n = p->of.length, stride = p->of.inner;
-    candidate *spare = list + p->capacity;
-    size_t count = 0, i = 0;
-    for (; count < p->capacity; i++) list[count++] = (candidate){key_at(p, x, i * stride), i};
-    while (count > p->k) {
-        const candidate bar = keep_best(list, count, p->k, (uint64_t *)spare);
-        const float *row = p->type == F32 && stride == 1 ? x : NULL;
-        if (row && isnan(row[bar.index])) row = NULL;
-        for (count = p->k; count < p->capacity; i++) {
-            if (row) i = p->kernels->find_beyond(row, i, n, row[bar.index], p->largest);
-            if (i >= n) break;
-            list[count] = (candidate){key_at(p, x, i * stride), i};
-            count += list[count].key < bar.key;
-        }
+    const float *row = p->type == F32 && stride == 1 ? x : NULL;
+    candidate *spare = list + p->capacity, bar = {0};
+    float bar_value = row ? first_bar(p, row, list, spare) : NAN;
+    size_t count = 0;
+    bool thinned = false;
+    for (size_t i = 0;; i++) {
+        if (!isnan(bar_value)) i = p->kernels->find_beyond(row, i, n, bar_value, p->largest);
+        if (i >= n) break;
+        list[count] = (candidate){key_at(p, x, i * stride), i};
+        count += !thinned || list[count].key < bar.key;
+        if (count < p->capacity || count == p->k) continue;
+        bar = keep_best(list, count, p->k, (uint64_t *)spare);
+        bar_value = row ? row[bar.index] : NAN;
+        count = p->k;
+        thinned = true;
     }
-    if (!p->by_index) sort_by_key(list, p->k, spare);
+    if (count > p->k && (p->by_index || count > SAMPLE_UNIT)) {
+        keep_best(list, count, p->k, (uint64_t *)spare);
+        count = p->k;
+    }
+    if (!p->by_index) sort_by_key(list, count, spare);
 }
 
 static inline void emit(const step *s, size_t to, size_t from, size_t index) {
@@ -179,10 +203,17 @@ static void run_best_of_rows(const void *context, size_t first, size_t last, int
     const step *s = context;
     const top_k *p = s->params;
     const size_t n = p->of.length;
-    int32_t indices[BEST_BATCH];
-    for (; first < last; first += BEST_BATCH) {
-        const size_t rows = min_size(BEST_BATCH, last - first);
-        p->kernels->best_in_rows(rows, n, (const float *)s->in[0] + first * n, p->largest, indices);
+    int32_t indices[SHORT_ROWS_BATCH];
+    _Alignas(MEM_ALIGNMENT) float columns[SHORT_ROWS_BATCH * LONGEST_SHORT_ROW];
+    for (; first < last; first += SHORT_ROWS_BATCH) {
+        const size_t rows = min_size(SHORT_ROWS_BATCH, last - first);
+        const float *x = (const float *)s->in[0] + first * n;
+        if (has_short_rows(&p->of, LONGEST_SHORT_ROW)) {
+            transpose_floats(rows, n, x, columns);
+            p->kernels->best_in_columns(n, rows, columns, rows, p->largest, indices);
+        } else {
+            p->kernels->best_in_rows(rows, n, x, p->largest, indices);
+        }
         for (size_t i = 0; i < rows; i++)
             emit(s, first + i, (first + i) * n + (size_t)indices[i], (size_t)indices[i]);
     }
@@ -238,7 +269,7 @@ static ov_status_e top_k_prepare(step *s) {
     axes_split(&x->shape, (axis_set)1 << axis, &p->of);
     p->capacity = min_size(p->of.length, 2 * p->k + SPARE_CANDIDATES);
     p->batches = div_up(p->of.inner, BEST_BATCH);
-    p->worker_size = round_up(2 * p->capacity * sizeof(candidate), MEM_ALIGNMENT);
+    p->worker_size = round_up(p->capacity * (2 * sizeof(candidate) + sizeof(float)), MEM_ALIGNMENT);
     s->scratch_size = p->worker_size * (size_t)s->threads;
     s->params = p;
     return OK;
