@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -13,19 +14,19 @@ from numpy.typing import NDArray
 
 import pyov
 
-WIDTH, HEIGHT, FRAMES = 64, 48, 25
+WIDTH, HEIGHT, FRAMES, SCALE = 64, 48, 25, 256
 
 
 def write_models(folder: Path) -> list[Path]:
-    """A filter that blurs and mixes channels. Its weights are sixty-fourths, so that sums of
-    pixels are exact in any order."""
+    """A filter that finds edges. FFmpeg lets OpenVINO use bf16 where the processor has it, so the
+    weights are whole numbers, and results of more than eight bits are clipped."""
     image = f"float[1,3,{HEIGHT},{WIDTH}]"
     model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
-        filter ({image} x) => ({image} y) {{
+        filter ({image} x) => ({image} y) <float low = {{0}}, float high = {{{255 / SCALE}}}> {{
             mixed = Conv<pads = [1, 1, 1, 1]>(x, weights)
-            y = Relu(mixed)
+            y = Clip(mixed, low, high)
         }}""")
-    weights = np.random.default_rng(0).integers(-1, 6, (3, 3, 3, 3)).astype(np.float32) / 64
+    weights = np.random.default_rng(0).integers(-1, 2, (3, 3, 3, 3)).astype(np.float32)
     model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
     paths = [folder / "filter.onnx", folder / "filter.xml"]
     onnx.save(model, paths[0])
@@ -34,19 +35,19 @@ def write_models(folder: Path) -> list[Path]:
 
 
 def frames(ffmpeg: str, model: Path, asynchronous: int, preload: str) -> NDArray[np.uint8]:
-    options = f"model={model}:input=x:output=y:layout=nchw:async={asynchronous}"
+    options = f"model={model}:input=x:output=y:layout=nchw:scale={SCALE}:async={asynchronous}"
     command = [
-        *(ffmpeg, "-nostdin", "-v", "verbose"),
+        *(ffmpeg, "-nostdin", "-v", "error"),
         *("-f", "lavfi", "-i", f"testsrc2=size={WIDTH}x{HEIGHT}:rate={FRAMES}:duration=1"),
         *("-vf", f"format=rgb24,dnn_processing=dnn_backend=openvino:{options}"),
         *("-f", "rawvideo", "-"),
     ]
     settings = {**os.environ, "LD_PRELOAD": preload, "LD_DEBUG": "bindings"}
-    settings["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # or OpenVINO rounds to bf16 where the CPU has it
     done = subprocess.run(command, env=settings, capture_output=True, timeout=120, check=False)
     log = done.stderr.decode(errors="replace").splitlines()
     if done.returncode:
-        sys.exit("\n".join(line for line in log if "binding file" not in line))
+        from_loader = re.compile(r"\s*\d+:\t")
+        sys.exit("\n".join(line for line in log if not from_loader.match(line)))
     bound = [line for line in log if "`ov_core_compile_model'" in line]
     if not bound or any(("libpyov" in line) != bool(preload) for line in bound):
         sys.exit(f"FFmpeg did not call the library that it was meant to: {bound}")

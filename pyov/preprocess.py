@@ -73,11 +73,11 @@ _Self = TypeVar("_Self", bound="_Part")
 _StepsSelf = TypeVar("_StepsSelf", bound="_Steps")
 
 
-def _ints(values: Iterable[int]) -> tuple[CData, int]:
+def _ints(values: Iterable[int]) -> tuple[list[int], int]:
     """Positions beyond 32 bits, such as sys.maxsize, lie past any edge just as well."""
     limits = np.iinfo(np.int32)
     listed = [min(max(operator.index(x), limits.min), limits.max) for x in values]
-    return ffi.new("int32_t[]", listed), len(listed)
+    return listed, len(listed)
 
 
 def _floats(values: SupportsFloat | Iterable[SupportsFloat]) -> list[float]:

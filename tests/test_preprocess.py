@@ -24,7 +24,7 @@ def openvino():
 def begin(ov=pyov, shape=(1, 3, 4, 6), layout="NCHW"):
     """A preprocessor for a model that negates its input, and short names for its parts."""
     x = ov.opset13.parameter(list(shape), np.float32, name="x")
-    y = ov.opset13.negative(x)
+    y = x * ov.opset13.constant(np.float32(-1))
     y.output(0).set_names({"y"})
     model = ov.Model([y], [x])
     ppp = ov.preprocess.PrePostProcessor(model)
@@ -127,7 +127,7 @@ CASES = {
     "no model layout": (nhwc, {"layout": None}),
     "bounds": (nhwc, {"shape": ("1..16", "3", "4", "6")}),
     "from array": (lambda p: (nhwc(p), p.tensor.set_from(np.zeros((1, 4, 6, 3), np.uint8))), {}),
-    "custom": (lambda p: p.steps.mean(100.0).custom(lambda x: p.ov.opset13.abs(x)), {}),
+    "custom": (lambda p: p.steps.mean(100.0).custom(p.ov.opset13.abs), {}),
     "output": (
         lambda p: (
             p.out.model().set_layout(p.layout("NCHW")),
@@ -139,7 +139,7 @@ CASES = {
         lambda p: (
             p.out.postprocess()
             .convert_layout([0, 2, 3, 1])
-            .custom(lambda x: p.ov.opset13.abs(x))
+            .custom(p.ov.opset13.abs)
             .convert_element_type(p.u8)
         ),
         {},
@@ -233,7 +233,7 @@ def test_steps_that_openvinos_python_lacks():
 def encoder():
     states = pyov.opset13.parameter([-1, -1, 5], np.float32, name="states")
     mask = pyov.opset13.parameter([-1, -1], np.int64, name="attention_mask")
-    return pyov.Model([pyov.opset13.negative(states)], [states, mask])
+    return pyov.Model([-states], [states, mask])
 
 
 @pytest.mark.parametrize("normalize", [False, True])

@@ -164,12 +164,14 @@ static ov_status_e step_resize(prep_state *p, const prep_step *s) {
     TRY(find_axis(p, "W", &columns));
     const int64_t height = s->begin[0] ? s->begin[0] : p->final_height;
     const int64_t width = s->begin[1] ? s->begin[1] : p->final_width;
+    const double cube = s->choice == PYOV_RESIZE_BICUBIC_PILLOW ? -0.5 : -0.75;
     if (height == UNKNOWN || width == UNKNOWN)
         return fail(PARAMETER_MISMATCH, "the model has no fixed height and width to resize to");
-    return advance(p, OP_WITH(g, &op_interpolate,
-                              ATTRS(A_TEXT("mode", modes[s->choice]),
-                                    A_TEXT("shape_calculation_mode", "sizes")),
-                              p->planes[0], INTS(g, height, width), INTS(g, rows, columns)));
+    return advance(
+        p, OP_WITH(g, &op_interpolate,
+                   ATTRS(A_TEXT("mode", modes[s->choice]),
+                         A_TEXT("shape_calculation_mode", "sizes"), A_REAL("cube_coeff", cube)),
+                   p->planes[0], INTS(g, height, width), INTS(g, rows, columns)));
 }
 
 static ov_status_e step_crop(prep_state *p, const prep_step *s) {
