@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +23,8 @@ COMMON = [
     *("-std=c11", "-D_GNU_SOURCE", "-Iinclude", "-Icsrc", "-fPIC", "-pthread"),
     *("-fvisibility=hidden", "-fno-math-errno", "-ffp-contract=off"),
 ]
+# Packages drop symbols and unwind tables, a fifth of their size, unless CFLAGS asks for -g.
+SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
@@ -123,13 +125,15 @@ def compile_object(source: Path, target: Path, flags: list[str]) -> Path:
     return target
 
 
-def compile_library(folder: Path, wanted: Callable[[Path], bool] = bool) -> list[Path]:
+def compile_library(
+    folder: Path, wanted: Callable[[Path], bool] = bool, extra: Sequence[str] = ()
+) -> list[Path]:
     """The objects of those sources that are `wanted`, brought up to date in `folder`."""
 
     def compile_unit(unit: tuple[Path, str, list[str]]) -> Path:
         source, variant, flags = unit
         target = folder / variant / source.with_suffix(".o")
-        return compile_object(source, target, [*COMMON, *flags, *CFLAGS])
+        return compile_object(source, target, [*COMMON, *flags, *extra, *CFLAGS])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(compile_unit, [unit for unit in units() if wanted(unit[0])]))
@@ -154,6 +158,8 @@ def declarations(folder: Path) -> str:
 
 
 class Build(build_ext):
+    slim = False
+
     def get_ext_filename(self, fullname: str) -> str:
         if fullname.rsplit(".", 1)[-1] == "libpyov":
             return os.path.join(*fullname.split(".")) + ".so"
@@ -163,15 +169,16 @@ class Build(build_ext):
         check_toolchain()
         # Not build_temp, which an editable install throws away.
         temp = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
+        temp, extra = (temp / "slim", SLIM) if self.slim else (temp, [])
         library = Path(self.get_ext_fullpath("pyov.libpyov"))
         library.parent.mkdir(parents=True, exist_ok=True)
-        link = [*CC, *CFLAGS, "-shared", "-pthread", *LDFLAGS]
-        options = "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete"
-        run(*link, *compile_library(temp), options, "-lexpat", "-lm", "-o", library)
+        link = [*CC, *CFLAGS, "-shared", "-pthread", *(["-s"] if self.slim else []), *LDFLAGS]
+        options = "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete,--version-script=csrc/exports.map"
+        run(*link, *compile_library(temp, extra=extra), options, "-lexpat", "-lm", "-o", library)
         binding = self.get_ext_fullpath("pyov._ffi")
-        run(*link, self.compile_binding(temp), library, "-Wl,-rpath,$ORIGIN", "-o", binding)
+        run(*link, self.compile_binding(temp, extra), library, "-Wl,-rpath,$ORIGIN", "-o", binding)
 
-    def compile_binding(self, temp: Path) -> Path:
+    def compile_binding(self, temp: Path, extra: Sequence[str]) -> Path:
         import cffi
 
         cdef = declarations(temp / "empty")
@@ -181,10 +188,11 @@ class Build(build_ext):
             ffi.cdef(cdef)
             ffi.set_source("pyov._ffi", public_includes(), compiler_verbose=False)
             ffi.emit_c_code(str(source))
-        flags = ["-O1", "-fPIC", "-Iinclude", PYTHON_H, "-DPy_LIMITED_API=0x030A0000"]
-        return compile_object(source, source.with_suffix(".o"), flags)
+        flags = ["-Os", "-fPIC", "-fno-plt", "-Iinclude", PYTHON_H, "-DPy_LIMITED_API=0x030A0000"]
+        return compile_object(source, source.with_suffix(".o"), [*flags, *extra])
 
     def run(self) -> None:
+        self.slim = not self.inplace and not any(flag.startswith("-g") for flag in CFLAGS)
         super().run()
         headers = Path(self.get_ext_fullpath("pyov.libpyov")).parent / "include"
         shutil.rmtree(headers, ignore_errors=True)

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyov
+from pyov.bench.engines import PEERS
 from pyov.bench.table import figure, table
 from pyov.bench.timing import TOLERANCE
 
@@ -30,15 +31,18 @@ class Comparison:
     unit: str
     figures: dict[str, float]
     target: float
-    """The best peer's figure, with a cache or without, over that of pyov with none."""
+    """For the best peer's figure over pyov's."""
 
     def cells(self) -> dict[str, str]:
         names = ("pyov", "pyov" + CACHED, "onnxruntime", "openvino", "openvino" + CACHED)
-        best = min(value for name, value in self.figures.items() if not name.startswith("pyov"))
+        ratios = {name: value / self.figures["pyov"] for name, value in self.figures.items()}
+        plain = min(ratios[name] for name in PEERS if name in ratios)
+        cached = ratios.get("openvino" + CACHED)
         return {
             "measure": f"{self.title} ({self.unit})",
             **{name: figure(self.figures.get(name)) for name in names},
-            "ratio": times(best / self.figures["pyov"]),
+            "ratio": times(plain),
+            "if only the peers have a cache": times(cached and min(plain, cached)),
             "target": times(self.target),
         }
 

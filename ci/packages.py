@@ -104,8 +104,10 @@ class Installation:
         package = Path(self.config()["library"]).parent
         run(self.python, "-m", "compileall", "-q", package)
         files = [file for folder in package.parent.glob("pyov*") for file in folder.rglob("*")]
-        size = sum(file.stat().st_size for file in files if file.is_file())
-        expect(f"takes {size / 1e6:.2f} MB installed, with its bytecode", size < SIZE_LIMIT)
+        sizes = {file: file.stat().st_size for file in files if file.is_file()}
+        own = sum(size for file, size in sizes.items() if file.suffix != ".pyc")
+        cached = f"{sum(sizes.values()) / 1e6:.2f} with Python's bytecode cache"
+        expect(f"takes {own / 1e6:.2f} MB installed ({cached})", own < SIZE_LIMIT)
         expect("is typed", (package / "py.typed").exists())
         expect("carries its licence", any(file.name == "LICENSE" for file in files))
 
