@@ -122,7 +122,7 @@ def test_integers_round_and_saturate(rng, dtype):
         {"mode": "cubic", "pads_begin": [0, 0, 2, 1], "pads_end": [0, 0, 0, 3]},
         {"mode": "linear"},
         {"mode": "bilinear_pillow"},
-        {"mode": "bicubic_pillow", "cube_coeff": -0.5},
+        {"mode": "bicubic_pillow"},
     ],
 )
 def test_openvino_modes(rng, attrs):
@@ -144,7 +144,7 @@ def test_bad_scales(scale):
 def test_grid_sample(rng, mode, padding):
     torch_mode = {"linear": "bilinear", "cubic": "bicubic"}.get(mode, mode)
     for align, space in itertools.product([0, 1], [(6, 9), (3, 4, 5)][: 1 + (mode != "cubic")]):
-        x = noise(rng, (2, 12, *space))
+        x = noise(rng, (2, 21 if align else 4, *space))
         grid = noise(rng, (2, *(15, 11, 2)[: len(space)], len(space)))
         attrs = {"padding_mode": padding, "align_corners": align}
         expected = run_onnxruntime("GridSample", x, grid, mode=mode, **attrs)

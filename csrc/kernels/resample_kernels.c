@@ -30,7 +30,35 @@ static void blend_rows(size_t count, size_t taps, const float *const *rows, cons
     }
 }
 
+/* With one channel, each pixel is a dot product. A vector of them is summed at once. */
+static void filter_by_products(const filter *f, const float *from, float *to) {
+    const size_t taps = f->taps;
+    for (size_t j = 0; j < f->out_length; j += VF_LANES) {
+        vf sums[VF_LANES] = {0};
+        for (size_t i = 0; i < VF_LANES && j + i < f->out_length; i++) {
+            const float *x = from + f->first[j + i], *weights = f->weights + (j + i) * taps;
+            vf sum = vf_zero();
+            for (size_t t = 0; t < taps; t += VF_LANES)
+                sum =
+                    vf_fma(vf_load_upto(x + t, taps - t), vf_load_upto(weights + t, taps - t), sum);
+            sums[i] = sum;
+        }
+        UNROLL for (int half = VF_LANES / 2; half > 0; half /= 2) {
+            UNROLL for (int i = 0; i < half; i++) {
+                vf low, high;
+                vf_zip(sums[i], sums[i + half], &low, &high);
+                sums[i] = low + high;
+            }
+        }
+        vf_store_upto(to + j, sums[0], f->out_length - j);
+    }
+}
+
 static void filter_pixels(const filter *f, size_t channels, const float *from, float *to) {
+    if (channels == 1) {
+        filter_by_products(f, from, to);
+        return;
+    }
     const size_t taps = f->taps;
     for (size_t j = 0; j < f->out_length; j++, to += channels) {
         const float *first = from + (size_t)f->first[j] * channels,
@@ -86,6 +114,18 @@ static void filter_lanes(const lane_filter *f, const float *from, float *to) {
         filter_lanes_with(*f, from, to, f->taps, true);
 }
 
+static void add_rows(size_t rows, size_t count, const float *from, ptrdiff_t from_row, float *to,
+                     ptrdiff_t to_row) {
+    for (size_t i = 0; i < count; i += VF_LANES)
+        for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++) {
+            float *sum = to + row * to_row + i;
+            vf_store_upto(sum,
+                          vf_load_upto(sum, count - i) +
+                              vf_load_upto(from + row * from_row + i, count - i),
+                          count - i);
+        }
+}
+
 static void from_bytes(size_t count, const uint8_t *restrict from, uint8_t offset,
                        float *restrict to) {
     for (size_t i = 0; i < count; i++) to[i] = (float)((from[i] ^ offset) - offset);
@@ -129,7 +169,30 @@ VEC_INLINE void sample_channels(sampling s, const float *from, float *restrict t
     }
 }
 
+/* Up to a square of points and channels, which is transposed on its way out. */
+VEC_INLINE void sample_square(sampling s, size_t first, size_t channels, const float *from,
+                              float *to) {
+    const size_t points = s.points - first < VF_LANES ? s.points - first : VF_LANES;
+    vf sums[VF_LANES] = {0};
+    for (size_t i = 0; i < points; i++) {
+        vf sum = vf_zero();
+        for (uint32_t t = s.starts[first + i]; t < s.starts[first + i + 1]; t++)
+            sum = vf_fma(vf_load_upto(from + s.taps[t].offset * s.channels, channels),
+                         vf_splat(s.taps[t].weight), sum);
+        sums[i] = sum;
+    }
+    vf_transpose(sums);
+    for (size_t c = 0; c < VF_LANES && c < channels; c++)
+        vf_store_upto(to + c * s.to_channel + first, sums[c], points);
+}
+
 static void sample(const sampling *s, const float *from, float *to) {
+    if (s->channels_last) {
+        for (size_t first = 0; first < s->points; first += VF_LANES)
+            for (size_t c = 0; c < s->channels; c += VF_LANES)
+                sample_square(*s, first, s->channels - c, from + c, to + c * s->to_channel);
+        return;
+    }
     for (size_t c = 0; c < s->channels;) {
         const size_t left = s->channels - c, count = left >= 8 ? 8 : left >= 3 ? 3 : 1;
         const float *source = from + c * s->from_channel;
@@ -193,5 +256,5 @@ static void locate(const grid_axis *axis, const float *coordinates, grid_taps *o
     }
 }
 
-KERNEL_TABLE(resample_kernels) = {blend_rows, filter_pixels,  filter_lanes, from_bytes,
+KERNEL_TABLE(resample_kernels) = {blend_rows, filter_pixels,  filter_lanes, add_rows, from_bytes,
                                   to_bytes,   round_as_bytes, sample,       locate};

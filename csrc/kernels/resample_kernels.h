@@ -31,7 +31,13 @@ typedef struct sampling {
     size_t points, channels, from_channel, to_channel;
     const uint32_t *starts;
     const tap *taps;
+    bool channels_last; /* the image is [pixels, channels]; the output is still planes */
 } sampling;
+
+/* Whether this many taps for each pixel of an image repay a copy of it with the channels last. */
+static inline bool sampling_prefers_channels_last(size_t channels, double taps_per_pixel) {
+    return channels >= 8 && taps_per_pixel >= 0.5;
+}
 
 typedef enum { GRID_LINEAR, GRID_CUBIC, GRID_NEAREST } grid_mode;
 typedef enum { GRID_ZEROS, GRID_BORDER, GRID_REFLECTION } grid_padding;
@@ -55,6 +61,9 @@ typedef struct resample_kernels {
                        float *to);
     void (*filter_pixels)(const filter *f, size_t channels, const float *from, float *to);
     void (*filter_lanes)(const lane_filter *f, const float *from, float *to);
+    /* Adds `rows` runs of `count` floats to others. */
+    void (*add_rows)(size_t rows, size_t count, const float *from, ptrdiff_t from_row, float *to,
+                     ptrdiff_t to_row);
     /* Bytes are signed if `offset` is 128, and unsigned if it is 0. They round and saturate. */
     void (*from_bytes)(size_t count, const uint8_t *from, uint8_t offset, float *to);
     void (*to_bytes)(size_t count, const float *from, uint8_t offset, uint8_t *to);

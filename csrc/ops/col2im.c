@@ -3,6 +3,7 @@
 
 #include "base/threads.h"
 #include "base/walker.h"
+#include "kernels/resample_kernels.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
 
@@ -94,13 +95,21 @@ static void walk_cell(const folding *f, const int64_t *cell, walker *w, ptrdiff_
     }
 }
 
-static void add_run(ptrdiff_t count, const ptrdiff_t *strides, float *restrict to,
-                    const float *restrict from) {
-    enum { GROUP = 8 }; /* a loop of a fixed length becomes vector code */
-    ptrdiff_t i = 0;
-    for (; strides[0] == 1 && strides[1] == 1 && i + GROUP <= count; i += GROUP)
-        for (int k = 0; k < GROUP; k++) to[i + k] += from[i + k];
-    for (; i < count; i++) to[i * strides[0]] += from[i * strides[1]];
+static void add_blocks(walker *w, float *to, const float *from) {
+    const bool dense = w->strides[0][0] == 1 && w->strides[0][1] == 1;
+    const size_t run = dense ? w->dims[0] : 1;
+    if (dense) walker_remove_axis(w, 0);
+    walk at;
+    for (walk_start(&at, w, 0, w->count); at.length; walk_next(&at)) {
+        const ptrdiff_t *strides = w->strides[0];
+        if (dense) {
+            resample_kernels_get()->add_rows(at.length, run, from + at.offset[1], strides[1],
+                                             to + at.offset[0], strides[0]);
+            continue;
+        }
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)at.length; i++)
+            to[at.offset[0] + i * strides[0]] += from[at.offset[1] + i * strides[1]];
+    }
 }
 
 static void fold_planes(const void *context, size_t first, size_t last, int worker) {
@@ -114,12 +123,9 @@ static void fold_planes(const void *context, size_t first, size_t last, int work
         int64_t cell[MAX_RANK] = {0};
         do {
             walker w;
-            walk at;
             ptrdiff_t offsets[2];
             walk_cell(f, cell, &w, offsets);
-            for (walk_start(&at, &w, 0, w.count); at.length; walk_next(&at))
-                add_run((ptrdiff_t)at.length, w.strides[0], to + offsets[0] + at.offset[0],
-                        from + offsets[1] + at.offset[1]);
+            if (w.count) add_blocks(&w, to + offsets[0], from + offsets[1]);
             from += blocks;
         } while (index_next(&f->kernel, cell));
     }

@@ -185,17 +185,39 @@ static void copy_pieces(const void *context, size_t first, size_t last, int work
     }
 }
 
-ov_status_e copy_run(const step *s) {
-
-    for (const copy *c = s->params; c; c = c->next) {
+void copy_run_list(const step *s, const copy *list, void *const *out) {
+    for (const copy *c = list; c; c = c->next) {
         const char *from = c->input == COPY_FILL ? (const void *)&c->fill : s->in[c->input];
-        const copy_job job = {c, (char *)s->out[c->output] + c->to_offset, from + c->from_offset};
+        const copy_job job = {c, (char *)out[c->output] + c->to_offset, from + c->from_offset};
         const size_t planes = c->outer ? c->outer->count : 1;
         if (c->pieces)
             parallel_for(s->threads, planes * c->pieces, c->piece_cost, copy_pieces, &job);
         else
             copy_planes(&job, &c->plane, 0, 0, planes);
     }
+}
+
+ov_status_e copy_run(const step *s) {
+    copy_run_list(s, s->params, s->out);
+    return OK;
+}
+
+const copy *copy_take(step *s) {
+    const copy *list = s->params;
+    s->params = NULL;
+    return list;
+}
+
+ov_status_e copy_channels_last(step *s, const copy **list) {
+    const shape *x = &s->node->in[0]->shape;
+    const int64_t channels = x->dims[1], pixels = (int64_t)shape_span(x, 2, x->rank);
+    const shape y = SHAPE(x->dims[0], pixels, channels);
+    region r;
+    region_between(&r, &y, &y, &y);
+    r.from[1] = 1;
+    r.from[2] = pixels;
+    TRY(copy_add(s, &r));
+    *list = copy_take(s);
     return OK;
 }
 

@@ -10,6 +10,8 @@
        TYPE_BIT(NF4) | TYPE_BIT(F4E2M1)))
 
 enum { REGION_AXES = 2 * MAX_RANK, COPY_FILL = -1 };
+/* The most regions that an op cuts one tensor into, so that its plan stays small. */
+enum { MAX_COPIES = 1 << 16 };
 
 /* Elements to copy from one of the step's inputs to one of its outputs. Axes are listed outermost
  * first, and strides and offsets count elements. */
@@ -39,6 +41,13 @@ MUST_USE ov_status_e copy_add(step *s, const region *r);
  * a view, if the source is contiguous. */
 MUST_USE ov_status_e copy_whole(step *s, region *r);
 ov_status_e copy_run(const step *s);
+
+/* For a step that does more than copy: takes the copies added so far out of its params, and runs
+ * them later, into `out` instead of the step's outputs. A list may be NULL. */
+const struct copy *copy_take(step *s);
+void copy_run_list(const step *s, const struct copy *list, void *const *out);
+/* Such a list, which writes input 0, [images, channels, pixels...], with its channels last. */
+MUST_USE ov_status_e copy_channels_last(step *s, const struct copy **list);
 
 /* A memcpy that threads share. */
 void copy_bytes(int threads, void *to, const void *from, size_t size);

@@ -2,6 +2,7 @@
  * applied to every channel. */
 #include "base/threads.h"
 #include "kernels/resample_kernels.h"
+#include "ops/copy.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
 
@@ -12,6 +13,7 @@ typedef struct grid_sampling {
     grid_axis axes[MOST_AXES];
     size_t axis_taps, point_taps;
     size_t channels, pixels, points, chunks, worker_size;
+    const struct copy *repack; /* if any, into the scratch memory after the threads' */
 } grid_sampling;
 
 typedef struct grid_workspace {
@@ -70,8 +72,13 @@ static ov_status_e grid_sample_prepare(step *s) {
     p->chunks = div_up(p->points, GRID_CHUNK);
     p->worker_size =
         round_up(sizeof(grid_workspace) + GRID_CHUNK * p->point_taps * sizeof(tap), MEM_ALIGNMENT);
-    s->params = p;
     s->scratch_size = p->worker_size * (size_t)s->threads;
+    if (sampling_prefers_channels_last(p->channels,
+                                       (double)(p->points * p->point_taps) / (double)p->pixels)) {
+        TRY(copy_channels_last(s, &p->repack));
+        s->scratch_size += value_bytes(n->in[0]);
+    }
+    s->params = p;
     return OK;
 }
 
@@ -130,23 +137,31 @@ static void locate_points(const step *s, size_t first, size_t count, grid_worksp
     }
 }
 
+static void *repacked(const step *s) {
+    return (char *)s->scratch +
+           ((const grid_sampling *)s->params)->worker_size * (size_t)s->threads;
+}
+
 static void sample_chunks(const void *context, size_t first, size_t last, int worker) {
     const step *s = context;
     const grid_sampling *p = s->params;
     grid_workspace *w = (void *)((char *)s->scratch + (size_t)worker * p->worker_size);
+    const float *data = p->repack ? repacked(s) : s->in[0];
     for (size_t item = first; item < last; item++) {
         const size_t image = item / p->chunks, start = item % p->chunks * GRID_CHUNK;
         const size_t count = min_size(GRID_CHUNK, p->points - start);
         locate_points(s, image * p->points + start, count, w);
-        resample_kernels_get()->sample(
-            &(sampling){count, p->channels, p->pixels, p->points, w->starts, w->taps},
-            (const float *)s->in[0] + image * p->channels * p->pixels,
-            (float *)s->out[0] + image * p->channels * p->points + start);
+        resample_kernels_get()->sample(&(sampling){count, p->channels, p->pixels, p->points,
+                                                   w->starts, w->taps, p->repack != NULL},
+                                       data + image * p->channels * p->pixels,
+                                       (float *)s->out[0] + image * p->channels * p->points +
+                                           start);
     }
 }
 
 static ov_status_e grid_sample_run(const step *s) {
     const grid_sampling *p = s->params;
+    copy_run_list(s, p->repack, (void *[]){repacked(s)});
     const double cost =
         0.3 * (double)(min_size(GRID_CHUNK, p->points) * p->point_taps * (p->channels + 3));
     parallel_for(s->threads, (size_t)s->node->out[0]->shape.dims[0] * p->chunks, cost,

@@ -15,6 +15,7 @@ enum { SIZES, SCALES };
 enum { HALF_PIXEL, PYTORCH_HALF_PIXEL, ASYMMETRIC, TF_HALF_PIXEL, ALIGN_CORNERS, SYMMETRIC, CROP };
 enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, SIMPLE };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
+enum { MOST_PAD = 1 << 20 };
 
 /* Coordinates are computed in f32, as ONNX Runtime and OpenVINO do: ties then fall as theirs do. */
 typedef struct axis_scaling {
@@ -46,14 +47,15 @@ static ov_status_e read_settings(const node *n, scaling *s) {
     const double cube = attr_real(n, "cube_coeff");
     if (!(fabs(cube) <= 1e6))
         return fail(PARAMETER_MISMATCH, "expected a small cube_coeff, got %g", cube);
-    s->cube = (float)cube;
+    s->cube = pillow ? -0.5F : (float)cube;
     for (int i = 0; i < x->rank; i++) {
         const int64_t before = margin(n, "pads_begin", i), after = margin(n, "pads_end", i);
-        if (before < 0 || after < 0 || ((before || after) && s->transformation == CROP))
+        if (before < 0 || after < 0 || before > MOST_PAD || after > MOST_PAD ||
+            ((before || after) && s->transformation == CROP))
             return fail(PARAMETER_MISMATCH,
-                        "expected pads that are not negative, and none with a crop; got %" PRId64
+                        "expected pads of 0 to %d, and none with a crop; got %" PRId64
                         " and %" PRId64,
-                        before, after);
+                        MOST_PAD, before, after);
         s->axes[i] = (axis_scaling){.before = before, .scale = 1, .crop_end = 1};
         TRY(dim_pad(x->dims[i], before, after, &s->axes[i].padded));
         s->axes[i].out = s->axes[i].padded;
@@ -263,15 +265,15 @@ static ov_status_e build_filter(step *s, const scaling *all, int axis, filter *f
 
 typedef struct interpolation {
     void (*resize)(const step *s, const void *params);
-    const void *params, *fills;
+    const void *params;
+    const struct copy *fills;
 } interpolation;
 
 static ov_status_e interpolate_run(const step *s) {
     const interpolation *p = s->params;
     p->resize(s, p->params);
-    step fills = *s;
-    fills.params = p->fills;
-    return copy_run(&fills);
+    copy_run_list(s, p->fills, s->out);
+    return OK;
 }
 
 static ov_status_e interpolate_prepare(step *s) {
@@ -299,7 +301,7 @@ static ov_status_e interpolate_prepare(step *s) {
     }
     interpolation *p = step_alloc(s, 1, sizeof *p);
     if (!p) return fail_no_memory();
-    p->fills = s->params;
+    p->fills = copy_take(s);
     s->params = p;
     p->resize = all.mode == NEAREST ? resize_nearest_run : resize_weighted_run;
     return (all.mode == NEAREST ? resize_nearest_prepare : resize_weighted_prepare)(s, &r,

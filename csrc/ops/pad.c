@@ -5,7 +5,6 @@
 #include "ops/movement.h"
 
 enum { CONSTANT, EDGE, REFLECT, SYMMETRIC, WRAP };
-enum { MAX_SEGMENT_COPIES = 1 << 18 };
 
 /* How one axis of the output reads the input: coordinate i reads `first + i`, brought into the
  * range low..low+length-1 by the mode. */
@@ -46,7 +45,7 @@ static ov_status_e copy_segments(step *s, const axis_map *maps) {
     const shape *x = &s->node->in[0]->shape, *y = &s->node->out[0]->shape;
     segment now[MAX_RANK];
     for (int i = 0; i < y->rank; i++) now[i] = segment_at(&maps[i], 0, y->dims[i]);
-    for (size_t copies = 0; copies < MAX_SEGMENT_COPIES; copies++) {
+    for (size_t copies = 0; copies < MAX_COPIES; copies++) {
         region r;
         region_between(&r, y, y, x);
         for (int i = 0; i < y->rank; i++) {
@@ -65,7 +64,7 @@ static ov_status_e copy_segments(step *s, const axis_map *maps) {
         if (axis < 0) return OK;
     }
     return fail(NOT_IMPLEMENTED, "%s is made of more than %d pieces of %s", SHAPE_TEXT(y),
-                MAX_SEGMENT_COPIES, SHAPE_TEXT(x));
+                MAX_COPIES, SHAPE_TEXT(x));
 }
 
 static ov_status_e read_margins(const node *n, int_list *before, int_list *after) {

@@ -136,9 +136,12 @@ static ov_status_e random_uniform_run(const step *s) {
     const float unit = 1 / (float)(mask + 1), start = (float)low, range = (float)high - start;
     for (size_t first = 0; first < count; first += g.count) {
         refill(&g);
-        float *to = (float *)s->out[0] + first;
-        for (size_t i = 0, n = min_size(g.count, count - first); i < n; i++)
-            to[i] = (float)(int32_t)(g.words[i] & mask) * unit * range + start;
+        float numbers[TWISTER_WORDS];
+        for (size_t i = 0; i < (g.count & ~(size_t)15);
+             i++) /* whole vectors, as the compiler can see */
+            numbers[i] = (float)(int32_t)(g.words[i] & mask) * unit * range + start;
+        memcpy((float *)s->out[0] + first, numbers,
+               min_size(g.count, count - first) * sizeof *numbers);
     }
     return OK;
 }

@@ -83,7 +83,8 @@ static ov_status_e plan_pass(step *s, const resizing *r, shape *x, uint32_t *pen
     size_t ring_count;
     if (!checked_mul(p->ring_row, p->down.taps, &ring_count) || ring_count > (size_t)MAX_ELEMENTS)
         return fail_no_memory();
-    const bool far_apart = p->channels >= 3 && p->across.in_length > 2 * p->across.out_length;
+    const bool far_apart =
+        p->channels * p->across.taps >= 4 && p->across.in_length > 2 * p->across.out_length;
     if (across < 0 || p->channels >= LANE_CHANNELS || far_apart) return OK;
     return lane_filter_build(s, &p->across, p->channels, &p->lanes);
 }

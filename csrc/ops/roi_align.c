@@ -5,6 +5,7 @@
 
 #include "base/threads.h"
 #include "kernels/resample_kernels.h"
+#include "ops/copy.h"
 #include "ops/indices.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
@@ -24,7 +25,8 @@ typedef struct roi_pooling {
     int mode, alignment;
     float scale;
     size_t ratio, channels, lengths[2], bins[2];
-    size_t axis_taps, batch_taps, worker_size, workers_at;
+    size_t axis_taps, batch_taps, worker_size, workers_at, repacked_at;
+    const struct copy *repack;
 } roi_pooling;
 
 static ov_status_e roi_align_infer(node *n) {
@@ -73,8 +75,13 @@ static ov_status_e roi_align_prepare(step *s) {
         BATCH_TAPS + (p->ratio ? min_size(pixels, p->axis_taps * p->axis_taps) : pixels);
     p->worker_size = round_up((2 * p->axis_taps + p->batch_taps) * sizeof(tap), MEM_ALIGNMENT);
     p->workers_at = round_up((size_t)y->dims[0] * sizeof(int64_t), MEM_ALIGNMENT);
+    s->scratch_size = p->repacked_at = p->workers_at + p->worker_size * (size_t)s->threads;
+    const double taps = 9.0 * (double)shape_count(y) / (double)max_size(1, shape_count(x));
+    if (p->mode == AVERAGE && sampling_prefers_channels_last(p->channels, taps)) {
+        TRY(copy_channels_last(s, &p->repack));
+        s->scratch_size += value_bytes(n->in[0]);
+    }
     s->params = p;
-    s->scratch_size = p->workers_at + p->worker_size * (size_t)s->threads;
     return OK;
 }
 
@@ -126,7 +133,8 @@ static void average_box(const roi_pooling *p, const float *box, const float *ima
     tap *taps = memory + 2 * p->axis_taps;
     uint32_t starts[BATCH_BINS + 1] = {0};
     const size_t bins = p->bins[0] * p->bins[1];
-    sampling batch = {0, p->channels, p->lengths[0] * p->lengths[1], bins, starts, taps};
+    sampling batch = {0,    p->channels,      p->lengths[0] * p->lengths[1], bins, starts,
+                      taps, p->repack != NULL};
     for (size_t bin = 0; bin < bins; bin++) {
         if (bin % p->bins[1] == 0) {
             place_samples(p, box, 0, bin / p->bins[1], &down);
@@ -186,11 +194,11 @@ static void pool_boxes(const void *context, size_t first, size_t last, int worke
     const roi_pooling *p = s->params;
     const int64_t *images = s->scratch;
     tap *memory = (void *)((char *)s->scratch + p->workers_at + (size_t)worker * p->worker_size);
+    const float *data = p->repack ? (const void *)((char *)s->scratch + p->repacked_at) : s->in[0];
     for (size_t i = first; i < last; i++)
         (p->mode == AVERAGE ? average_box : maximise_box)(
             p, (const float *)s->in[1] + 4 * i,
-            (const float *)s->in[0] +
-                (size_t)images[i] * p->channels * p->lengths[0] * p->lengths[1],
+            data + (size_t)images[i] * p->channels * p->lengths[0] * p->lengths[1],
             (float *)s->out[0] + i * p->channels * p->bins[0] * p->bins[1], memory);
 }
 
@@ -199,6 +207,7 @@ static ov_status_e roi_align_run(const step *s) {
     const size_t count = value_count(s->node->in[2]);
     TRY(indices_load(s->node->in[2], s->in[2], 0, count, 0, s->node->in[0]->shape.dims[0],
                      s->scratch));
+    copy_run_list(s, p->repack, (void *[]){(char *)s->scratch + p->repacked_at});
     parallel_for(s->threads, count, 3.0 * (double)((p->channels + 10) * p->bins[0] * p->bins[1]),
                  pool_boxes, s);
     return OK;

@@ -250,6 +250,9 @@ static ov_status_e batch_blocks_prepare(step *s) {
     const shape *batch = to_batch ? &n->out[0]->shape : &n->in[0]->shape;
     batch_blocks b;
     TRY(read_batch_blocks(n, &b));
+    if (shape_count(&b.block) > MAX_COPIES)
+        return fail(NOT_IMPLEMENTED, "expected blocks of at most %d elements, got %s", MAX_COPIES,
+                    SHAPE_TEXT(&b.block));
     region r;
     if (to_batch && shape_count(batch) != shape_count(space)) {
         region_between(&r, batch, batch, NULL);
