@@ -6,6 +6,12 @@
 
 enum { QUERY, KEY, VALUE };
 
+/* Only merged operands need the attribute that counts their heads. */
+static bool is_merged(call *c, const char *heads) {
+    const int rank = c->in[0]->shape.rank;
+    return rank == UNKNOWN ? int_attr(c, heads, 0) > 0 : rank == 3;
+}
+
 /* The mask as a term for the scores. One that is too short blocks the remaining keys. */
 static value *given_bias(graph *g, value *mask, value *key, element_type type) {
     value *bias = mask->type == BOOLEAN ? mask_bias(g, NULL, mask, type, -INFINITY)
@@ -25,7 +31,7 @@ static value *lower_attention(call *c) {
     enum { MASK = 3, PAST_KEY, PAST_VALUE, LENGTHS };
     graph *g = c->g;
     value **in = c->in;
-    const bool merged = known_rank(g, in[QUERY]) == 3;
+    const bool merged = is_merged(c, "q_num_heads");
     for (size_t i = QUERY; i <= VALUE; i++) {
         const char *heads = i == QUERY ? "q_num_heads" : "kv_num_heads";
         ignore_attr(c, heads);
@@ -79,7 +85,7 @@ static value *lower_flex_attention(call *c) {
 static value *lower_rotary_embedding(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *angles[2];
-    const bool merged = known_rank(g, x) == 3;
+    const bool merged = is_merged(c, "num_heads");
     const int64_t width = int_attr(c, "rotary_embedding_dim", 0);
     ignore_attr(c, "num_heads");
     if (merged) x = split_heads(g, x, need_count(c, "num_heads"));

@@ -386,6 +386,8 @@ static value *lower_scan(call *c) {
     const size_t scanned = (size_t)need_count(c, "num_scan_inputs");
     if (c->opset < 9)
         return REFUSE(g, NOT_IMPLEMENTED, "the batched Scan of opset 8 is not supported");
+    for (size_t i = 0; i < c->in_count; i++)
+        if (!c->in[i]) return REFUSE(g, NETWORK_NOT_READ, "expected a tensor for input %zu", i);
     const scan s = {need_body(c, "body", c->in_count, c->out_count), c->in_count - scanned,
                     ints_attr(c, "scan_input_axes"), ints_attr(c, "scan_input_directions")};
     if (!s.source || scanned > c->in_count || s.states > c->out_count)
@@ -445,7 +447,7 @@ static value *lower_sequence_map(call *c) {
 const lowering control_lowerings[] = {
     {"If", lower_if, 1, 1, NULL, TAKES_ITEMS},
     {"Loop", lower_loop, 0, ANY_COUNT, NULL, TAKES_ITEMS},
-    {"Scan", lower_scan, 0, ANY_COUNT, NULL, 0},
+    {"Scan", lower_scan, 0, ANY_COUNT, NULL, TAKES_ITEMS},
     {"SequenceMap", lower_sequence_map, 1, ANY_COUNT, NULL, TAKES_ITEMS},
     {0},
 };

@@ -14,8 +14,9 @@ static value *lower_gemm(call *c) {
     graph *g = c->g;
     const double alpha = real_attr(c, "alpha", 1), beta = real_attr(c, "beta", 1);
     ignore_attr(c, "broadcast");
-    value *y = emit_matmul(g, as_matrix(g, c->in[0]), as_matrix(g, c->in[1]),
-                           flag_attr(c, "transA", false), flag_attr(c, "transB", false));
+    value *a = c->opset < 29 ? as_matrix(g, c->in[0]) : c->in[0];
+    value *y = emit_matmul(g, a, as_matrix(g, c->in[1]), flag_attr(c, "transA", false),
+                           flag_attr(c, "transB", false));
     const element_type type = y->type;
     if (type_is_integer(type) && (alpha != trunc(alpha) || beta != trunc(beta)))
         y = emit_convert(g, y, F64);
@@ -23,6 +24,11 @@ static value *lower_gemm(call *c) {
     if (c->in[2] && beta != 0)
         y = emit_add(g, y, emit_scale(g, emit_convert(g, c->in[2], y->type), beta));
     return emit_convert(g, y, type);
+}
+
+static value *lower_fused_gemm(call *c) {
+    return fused_activation(c, lower_gemm(c), real_attr(c, "activation_alpha", 0),
+                            real_attr(c, "activation_beta", 0));
 }
 
 static value *lower_fused_matmul(call *c) {
@@ -42,6 +48,7 @@ const lowering dense_lowerings[] = {
     {"Einsum", lower_einsum, 1, ANY_COUNT, NULL, 0},
     {"Gemm", lower_gemm, 2, 3, NULL, 0},
     {"MatMul", lower_directly, 2, 2, "MatMul", 0},
+    {"com.microsoft.FusedGemm", lower_fused_gemm, 2, 3, NULL, 0},
     {"com.microsoft.FusedMatMul", lower_fused_matmul, 2, 2, NULL, 0},
     {0},
 };

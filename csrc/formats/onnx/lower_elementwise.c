@@ -78,11 +78,27 @@ static value *lower_bit_shift(call *c) {
 }
 
 value *convert_saturating(graph *g, value *x, element_type type, bool saturate) {
-    if (saturate && x->type != type && (type == F8E4M3 || type == F8E5M3)) {
-        const double largest = type == F8E4M3 ? 448 : 57344;
-        x = emit_clamp(g, emit_convert(g, x, x->type == F64 ? F64 : F32), -largest, largest);
+    if (x->type == type || (type != F8E4M3 && type != F8E5M3)) return emit_convert(g, x, type);
+    const double largest = type == F8E4M3 ? 448 : 57344;
+    x = emit_convert(g, x, x->type == F64 ? F64 : F32);
+    if (saturate) {
+        x = emit_clamp(g, x, -largest, largest);
+    } else if (type == F8E4M3) { /* it has no infinity, so what rounds beyond its range is NaN */
+        value *overflows = emit_with_scalar(g, "Greater", emit_unary(g, "Abs", x), 464);
+        x = emit_select(g, overflows, scalar_like(g, x, NAN), x);
     }
     return emit_convert(g, x, type);
+}
+
+/* ONNX leaves open what becomes of a real number that a packed integer cannot hold. Its reference
+ * gives zero. */
+static value *zero_outside_range(graph *g, value *x, element_type type) {
+    const double count = ldexp(1, (int)type_bits(type)),
+                 low = type_in(type, TYPES_SIGNED) ? -count / 2 : 0;
+    x = emit_convert(g, x, F32);
+    value *fits = emit_binary(g, "LogicalAnd", emit_with_scalar(g, "Greater", x, low - 1),
+                              emit_with_scalar(g, "Less", x, low + count));
+    return emit_select(g, fits, x, scalar_like(g, x, 0));
 }
 
 static value *lower_cast(call *c) {
@@ -90,6 +106,8 @@ static value *lower_cast(call *c) {
     ignore_attr(c, "round_mode");
     if (type == F8E8M0 && c->in[0]->type != type)
         return REFUSE(c->g, NOT_IMPLEMENTED, "casts to float8e8m0 are not supported");
+    if (type_is_real(c->in[0]->type) && type_is_integer(type) && !type_size(type))
+        c->in[0] = zero_outside_range(c->g, c->in[0], type);
     return convert_saturating(c->g, c->in[0], type, flag_attr(c, "saturate", true));
 }
 
@@ -194,6 +212,20 @@ static value *lower_bias_gelu(call *c) {
 
 static value *lower_fast_gelu(call *c) {
     return emit_gelu(c->g, add_optional(c->g, c->in[0], c->in[1]), true);
+}
+
+value *fused_activation(call *c, value *x, double alpha, double beta) {
+    enum { NONE, CLIP, LEAKY_RELU, HARD_SIGMOID };
+    graph *g = c->g;
+    switch (choice_attr(c, "activation",
+                        "None|Clip|LeakyRelu|HardSigmoid|Relu|Sigmoid|Tanh|Softplus|Softsign")) {
+    case NONE: return x;
+    case CLIP: return emit_clamp(g, x, alpha, beta);
+    case LEAKY_RELU: return emit_with_scalar(g, "PRelu", x, alpha);
+    case HARD_SIGMOID:
+        return EMIT(g, "HardSigmoid", x, scalar_like(g, x, alpha), scalar_like(g, x, beta));
+    default: return emit_unary(g, text_attr(c, "activation", NULL), x);
+    }
 }
 
 static value *lower_binarizer(call *c) {

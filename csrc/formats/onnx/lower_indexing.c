@@ -1,4 +1,6 @@
 /* Gathers, scatters, and ops that work on positions. */
+#include <string.h>
+
 #include "formats/onnx/lowering.h"
 
 static value *lower_gather(call *c) {
@@ -15,20 +17,29 @@ static value *lower_gather_nd(call *c) {
                      c->in[0], c->in[1]);
 }
 
-static const char *scatter_reduction(call *c) {
+/* ScatterNDUpdate has no axis. */
+static value *scatter(call *c, value *x, value *updates, const char *reduction) {
+    const bool has_axis = strcmp(c->row->target, "ScatterElementsUpdate") == 0;
+    value *in[] = {x, c->in[1], updates,
+                   has_axis ? graph_add_int(c->g, int_attr(c, "axis", 0)) : NULL};
+    return emit(c->g, c->row->target, in, 3 + has_axis, ATTRS(A_TEXT("reduction", reduction)))
+        ->out[0];
+}
+
+static value *ones_like(graph *g, value *x, element_type type) {
+    return emit_expand(g, graph_add_scalar(g, type, 1), shape_of(g, x));
+}
+
+static value *lower_scatter(call *c) {
     static const char *const names[] = {"none", "sum", "prod", "max", "min"};
-    return names[choice_attr(c, "reduction", "none|add|mul|max|min")];
-}
-
-static value *lower_scatter_elements(call *c) {
-    return EMIT_WITH(c->g, "ScatterElementsUpdate",
-                     ATTRS(A_TEXT("reduction", scatter_reduction(c))), c->in[0], c->in[1], c->in[2],
-                     graph_add_int(c->g, int_attr(c, "axis", 0)));
-}
-
-static value *lower_scatter_nd(call *c) {
-    return EMIT_WITH(c->g, "ScatterNDUpdate", ATTRS(A_TEXT("reduction", scatter_reduction(c))),
-                     c->in[0], c->in[1], c->in[2]);
+    graph *g = c->g;
+    value *x = c->in[0], *updates = c->in[2];
+    const size_t reduction = (size_t)choice_attr(c, "reduction", "none|add|mul|max|min|mean");
+    if (reduction < COUNT_OF(names)) return scatter(c, x, updates, names[reduction]);
+    const element_type wide = type_size(x->type) == 8 ? x->type : type_is_real(x->type) ? F32 : I64;
+    value *sums = scatter(c, emit_convert(g, x, wide), emit_convert(g, updates, wide), "sum");
+    value *counts = scatter(c, ones_like(g, x, wide), ones_like(g, updates, wide), "sum");
+    return emit_convert(g, emit_divide(g, sums, counts), x->type);
 }
 
 static value *lower_tensor_scatter(call *c) {
@@ -105,9 +116,9 @@ const lowering indexing_lowerings[] = {
     {"GatherND", lower_gather_nd, 2, 2, NULL, 0},
     {"NonZero", lower_directly, 1, 1, "NonZero", 0},
     {"OneHot", lower_one_hot, 3, 3, NULL, 0},
-    {"Scatter", lower_scatter_elements, 3, 3, NULL, 0},
-    {"ScatterElements", lower_scatter_elements, 3, 3, NULL, 0},
-    {"ScatterND", lower_scatter_nd, 3, 3, NULL, 0},
+    {"Scatter", lower_scatter, 3, 3, "ScatterElementsUpdate", 0},
+    {"ScatterElements", lower_scatter, 3, 3, "ScatterElementsUpdate", 0},
+    {"ScatterND", lower_scatter, 3, 3, "ScatterNDUpdate", 0},
     {"TensorScatter", lower_tensor_scatter, 2, 3, NULL, 0},
     {"Trilu", lower_trilu, 1, 2, NULL, 0},
     {"Unique", lower_unique, 1, 1, NULL, 0},

@@ -132,10 +132,18 @@ static value *lower_batch_norm(call *c) {
     return emit_add(g, emit_multiply(g, emit_subtract(g, in[0], in[3]), scale), in[2]);
 }
 
+static value *group_norm(call *c, int64_t groups, double epsilon) {
+    return emit(c->g, "GroupNormalization", c->in, 3,
+                ATTRS(A_INT("num_groups", groups), A_REAL("epsilon", epsilon)))
+        ->out[0];
+}
+
 static value *lower_instance_norm(call *c) {
     graph *g = c->g;
-    value *y = standardize(g, c->in[0], axes_from(g, c->in[0], 2), real_attr(c, "epsilon", 1e-5),
-                           "INSIDE_SQRT");
+    const double epsilon = real_attr(c, "epsilon", 1e-5);
+    const int64_t channels = value_is_constant(c->in[1]) ? (int64_t)value_count(c->in[1]) : 0;
+    if (channels) return group_norm(c, channels, epsilon);
+    value *y = standardize(g, c->in[0], axes_from(g, c->in[0], 2), epsilon, "INSIDE_SQRT");
     return channel_affine(g, y, c->in[1], c->in[2]);
 }
 
@@ -149,10 +157,7 @@ static value *lower_group_norm(call *c) {
     value **in = c->in;
     ignore_attr(c, "stash_type");
     for (size_t i = 1; c->opset < 21 && i < 3; i++) in[i] = per_channel(c->g, in[i], in[0]);
-    return emit(c->g, "GroupNormalization", in, 3,
-                ATTRS(A_INT("num_groups", need_count(c, "num_groups")),
-                      A_REAL("epsilon", real_attr(c, "epsilon", 1e-5))))
-        ->out[0];
+    return group_norm(c, need_count(c, "num_groups"), real_attr(c, "epsilon", 1e-5));
 }
 
 static value *lower_mean_variance_norm(call *c) {

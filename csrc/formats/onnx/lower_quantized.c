@@ -15,8 +15,9 @@ static bool is_single(const value *v) { return shape_is_static(&v->shape) && val
 /* A scale or zero point, or NULL, shaped to broadcast along `axis` of `x`. */
 static value *for_axis(graph *g, value *v, value *x, int64_t axis) {
     if (!v) return NULL;
-    if (is_single(v)) return as_scalar(g, v);
-    return v->shape.rank == 1 ? along_axis(g, v, x, axis) : v;
+    const int rank = x->shape.rank;
+    if (is_single(v) || (rank != UNKNOWN && (axis < -rank || axis >= rank))) return as_scalar(g, v);
+    return v->shape.rank > 1 ? v : along_axis(g, v, x, axis);
 }
 
 static value *centered(graph *g, value *q, value *zero, element_type type) {
@@ -251,6 +252,20 @@ static value *lower_qlinear_where(call *c) {
     return quantized_output(c, y, 7, c->in[1]->type);
 }
 
+/* Runs in floats on the dequantised weights, [directions, depth, gates]. */
+static value *lower_quantized_lstm(call *c) {
+    enum { FIRST_SCALE = 8 };
+    graph *g = c->g;
+    for (size_t i = 0; i < 2; i++) {
+        value *scale = c->in[FIRST_SCALE + 2 * i], *zero = c->in[FIRST_SCALE + 2 * i + 1];
+        if (!scale || !zero) return REFUSE(g, NETWORK_NOT_READ, "a scale or zero point is missing");
+        value *dims = INTS(g, 0, -1, 1);
+        c->in[1 + i] = dequantize(g, TRANSPOSE(g, c->in[1 + i], 0, 2, 1),
+                                  reshape_keeping(g, scale, dims), reshape_keeping(g, zero, dims));
+    }
+    return lower_as_target(c, c->in, FIRST_SCALE);
+}
+
 /* The numbers of `bits` bits in the last axis of a u8 constant, lowest bits first. */
 static value *unpack_bits(graph *g, value *bytes, int64_t bits) {
     if (bytes->type != U8 || bits == 8) return bytes;
@@ -320,6 +335,7 @@ const lowering quantized_lowerings[] = {
     {"QLinearMatMul", lower_qlinear_matmul, 8, 8, NULL, 0},
     {"QuantizeLinear", lower_quantize, 2, 3, NULL, 0},
     {"com.microsoft.DequantizeLinear", lower_dequantize, 2, 3, NULL, 0},
+    {"com.microsoft.DynamicQuantizeLSTM", lower_quantized_lstm, 3, 12, "LSTM", 0},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, 3, 5, NULL, 0},
     {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized, 3, 4, NULL, 0},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float, 4, 7, NULL, 0},

@@ -33,7 +33,7 @@ static value *lower_stft(call *c) {
     graph *g = c->g;
     value *signal = c->in[0], *step = length_input(c, 1), *window = c->in[2],
           *size = length_input(c, 3);
-    if (known_rank(g, signal) == 2) signal = append_axes(g, signal, 1);
+    if (signal->shape.rank == 2) signal = append_axes(g, signal, 1);
     if (!size) size = window ? shape_of(g, window) : dim_of(g, signal, 1);
     value *room = emit_subtract(g, dim_of(g, signal, 1), size);
     value *starts = emit_multiply(

@@ -25,8 +25,9 @@ static void read_list(call *c, const char *name, size_t count, int64_t fallback,
     }
 }
 
-/* `sample` has the rank of the data, if any is known. */
-static window read_window(call *c, const value *sample) {
+/* `weights`, if any, have the rank of the data. */
+static window read_window(call *c, const value *weights) {
+    const value *sample = weights && weights->shape.rank != UNKNOWN ? weights : c->in[0];
     window w = {.rank = ints_attr(c, "kernel_shape").count};
     if (!w.rank) w.rank = (size_t)known_rank(c->g, sample) - 2;
     if (w.rank < 1 || w.rank > MOST_SPATIAL) {
@@ -77,7 +78,7 @@ static value *add_channel_bias(graph *g, value *y, value *bias) {
 }
 
 value *convolve(call *c, value *x, value *weights) {
-    const window w = read_window(c, weights->shape.rank == UNKNOWN ? x : weights);
+    const window w = read_window(c, weights);
     const int64_t groups = read_groups(c);
     if (groups > 1) weights = group_weights(c->g, weights, groups);
     return emit_window(c->g, groups > 1 ? "GroupConvolution" : "Convolution", &w,
@@ -87,6 +88,14 @@ value *convolve(call *c, value *x, value *weights) {
 
 static value *lower_conv(call *c) {
     return add_channel_bias(c->g, convolve(c, c->in[0], c->in[1]), c->in[2]);
+}
+
+static value *lower_fused_conv(call *c) {
+    const onnx_attr *a = find_attr(c, "activation_params", ONNX_FLOATS);
+    double parameters[2] = {0};
+    for (size_t i = 0; a && i < min_size(a->reals.count, 2); i++) parameters[i] = a->reals.items[i];
+    return fused_activation(c, add_optional(c->g, lower_conv(c), c->in[3]), parameters[0],
+                            parameters[1]);
 }
 
 /* Crops the spatial axes of `y` to `sizes` from both sides, or adds zeros at their ends. */
@@ -116,7 +125,7 @@ static bool pad_to_multiple(window *w, const value *weights, const int64_t *extr
 static value *lower_conv_transpose(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *weights = c->in[1], *sizes = NULL;
-    window w = read_window(c, weights->shape.rank == UNKNOWN ? x : weights);
+    window w = read_window(c, weights);
     int64_t extra[MOST_SPATIAL];
     read_list(c, "output_padding", w.rank, 0, extra);
     const int_list wanted = ints_attr(c, "output_shape");
@@ -141,7 +150,7 @@ static value *lower_conv_transpose(call *c) {
 
 static window read_pool(call *c) {
     (void)need_attr(c, "kernel_shape", ONNX_INTS);
-    return read_window(c, c->in[0]);
+    return read_window(c, NULL);
 }
 
 static const char *pool_rounding(call *c, const window *w) {
@@ -305,5 +314,6 @@ const lowering window_lowerings[] = {
     {"LpPool", lower_lp_pool, 1, 1, NULL, IN_F32},
     {"MaxPool", lower_max_pool, 1, 1, NULL, 0},
     {"MaxUnpool", lower_max_unpool, 2, 3, NULL, 0},
+    {"com.microsoft.FusedConv", lower_fused_conv, 2, 4, NULL, 0},
     {0},
 };

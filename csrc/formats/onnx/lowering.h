@@ -99,6 +99,8 @@ value *convolve(call *c, value *x, value *weights);
 /* Normalises the axes from `axis` on, and applies the scale and the optional bias. */
 value *layer_norm(graph *g, value *x, int64_t axis, double epsilon, value *scale, value *bias);
 value *rms_norm(graph *g, value *x, int64_t axis, double epsilon, value *scale);
+/* The `activation` of one of ONNX Runtime's fused ops, if it has any. */
+value *fused_activation(call *c, value *x, double alpha, double beta);
 value *emit_log1p(graph *g, value *x);
 /* The index of the first "max" or "min" along `axis`, which is kept. */
 value *first_extreme(graph *g, value *x, int64_t axis, const char *mode);
