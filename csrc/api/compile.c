@@ -22,11 +22,6 @@ static ov_status_e check_ports(const graph *g) {
     return OK;
 }
 
-/* The cache cannot encrypt, so a model that must be encrypted stays out of it. */
-static const char *cache_directory(const config *c) {
-    return c->encryption.encrypt_func ? NULL : c->texts[SET_CACHE_DIR];
-}
-
 static ov_status_e build(ov_compiled_model_t *m, origin from) {
     int *values = m->settings.values;
     config_resolve(&m->settings);
@@ -43,8 +38,9 @@ static ov_status_e build(ov_compiled_model_t *m, origin from) {
     } else {
         if (options.precision == DYNAMIC) options.precision = F32;
         TRY(check_ports(from.model));
-        TRY(compiled_model_create_cached(from.model, &options, cache_directory(&m->settings),
-                                         &m->from_cache, &m->compiled));
+        const cache_settings cache = {m->settings.texts[SET_CACHE_DIR], m->settings.encryption};
+        TRY(compiled_model_create_cached(from.model, &options, &cache, &m->from_cache,
+                                         &m->compiled));
     }
     values[SET_PRECISION] = (int)m->compiled->options.precision;
     log_line(&m->settings, LOG_INFO, "%s \"%s\" for %s: %zu nodes, %d streams of %d threads",

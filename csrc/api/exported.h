@@ -17,9 +17,13 @@ MUST_USE ov_status_e compiled_model_export_file(const compiled_model *m, const c
 MUST_USE ov_status_e compiled_model_import(buffer *bytes, const compile_options *options,
                                            compiled_model **out);
 
-/* compiled_model_create through the cache in `directory`, which is made if need be; NULL or empty
- * means no cache. Trouble with the cache is never an error. `from_cache` may be NULL. */
+typedef struct cache_settings {
+    const char *directory;          /* made if need be; NULL or empty means no cache */
+    ov_encryption_callbacks cipher; /* zeroed for none */
+} cache_settings;
+
+/* compiled_model_create through a cache. Trouble with the cache is never an error. */
 MUST_USE ov_status_e compiled_model_create_cached(const graph *source,
                                                   const compile_options *options,
-                                                  const char *directory, bool *from_cache,
+                                                  const cache_settings *cache, bool *from_cache,
                                                   compiled_model **out);

@@ -218,10 +218,10 @@ static ov_status_e read_parts(reader *r, const char *tag, archive *a) {
     const size_t source_blocks = r->blocks.count;
     for (size_t i = 0; i < source_blocks; i++) r->blocks.items[i].read_whole = false;
     if (tag && read_optimized(r, tag, &a->optimized) == NOT_ALLOCATED) return NOT_ALLOCATED;
-    /* Weights that the optimised graph has no use for, or reads row by row, are left alone. */
+    /* Weights that the optimised graph has no use for, or reads row by row, stay in the file. */
     for (size_t i = 0; has_source && i < source_blocks; i++) {
         const block *b = &r->blocks.items[i];
-        if (a->optimized && !b->read_whole) continue;
+        if (a->optimized && !b->read_whole && !buffer_is_resident(b->storage)) continue;
         if (a->optimized) TRY(buffer_fetch(b->storage, 0, b->size));
         TRY(verify(b, b->storage, 0, NULL));
     }

@@ -1,4 +1,5 @@
-/* OpenVINO's ops that are a few of ours. */
+/* OpenVINO's ops that are a few of ours. The graph builder uses these too, so they read only a
+ * layer's values and `attrs`. */
 #include <math.h>
 #include <strings.h>
 
@@ -50,11 +51,11 @@ static void cell(graph *g, const layer *l, const char *op, size_t states) {
     for (size_t i = states + 1; i < l->in_count; i++) in[count++] = emit_unsqueeze(g, l->in[i], 0);
     if (l->in_count == states + 3) {
         value *r = l->in[states + 2], *size = dim_of(g, r, 0);
-        if (layer_attr(l, "linear_before_reset")->integer)
-            size = emit_add(g, size, dim_of(g, r, 1));
+        const attr *linear = layer_attr(l, "linear_before_reset");
+        if (linear && linear->integer) size = emit_add(g, size, dim_of(g, r, 1));
         in[count++] = emit_expand(g, scalar_like(g, r, 0), CONCAT(g, 0, int_vector(g, 1), size));
     }
-    const node *n = layer_add(g, l, op, in, count, ATTRS(A_TEXT("direction", "forward")));
+    const node *n = emit(g, op, in, count, l->attrs);
     for (size_t i = 0; i < min_size(states, l->out_count); i++)
         l->out[i] = emit_squeeze(g, node_output(n, 1 + i), 1);
 }
@@ -150,7 +151,11 @@ static void grn(graph *g, const layer *l) {
                   l->in[0], int_vector(g, 1));
 }
 
-static const attr cell_attrs[] = {A_BOOL("linear_before_reset", false), {0}};
+#define CELL_ATTRS(functions)                                                        \
+    A_REQUIRED("hidden_size", ATTR_INT), A_TEXT("activations", functions),           \
+        A_REALS("activations_alpha", NULL, 0), A_REALS("activations_beta", NULL, 0), \
+        A_REAL("clip", 0)
+
 static const attr bag_attrs[] = {A_TEXT("reduction", "sum"), {0}};
 
 const lowering ir_composites[] = {
@@ -163,9 +168,10 @@ const lowering ir_composites[] = {
     {"EmbeddingBagPackedSum", 1, 0, 2, 3, bag_attrs, packed_bags},
     {"EmbeddingSegmentsSum", 1, 0, 4, 6, bag_attrs, segment_bags},
     {"GRN", 1, 0, 1, 1, SCHEMA(A_REQUIRED("bias", ATTR_REAL)), grn},
-    {"GRUCell", 1, 0, 4, 5, cell_attrs, gru_cell},
-    {"LSTMCell", 4, 0, 5, 6, cell_attrs, lstm_cell},
-    {"RNNCell", 1, 0, 4, 5, cell_attrs, rnn_cell},
+    {"GRUCell", 1, 0, 4, 5,
+     SCHEMA(CELL_ATTRS("sigmoid, tanh"), A_BOOL("linear_before_reset", false)), gru_cell},
+    {"LSTMCell", 4, 0, 5, 6, SCHEMA(CELL_ATTRS("sigmoid, tanh, tanh")), lstm_cell},
+    {"RNNCell", 1, 0, 4, 5, SCHEMA(CELL_ATTRS("tanh")), rnn_cell},
     {"ScaledDotProductAttention", 1, 0, 3, 6, SCHEMA(A_BOOL("causal", false)), attention},
     {"SearchSorted", 1, 0, 2, 2, SCHEMA(A_BOOL("right_mode", false), A_TYPE("output_type", I64)),
      search_sorted},

@@ -6,7 +6,7 @@
 
 #include "formats/ir/network.h"
 
-enum { LATEST_OPSET = 17, MOST_LISTED = 40 };
+enum { MOST_LISTED = 40 };
 
 static const lowering *find_lowering(const layer *l) {
     static const lowering *const tables[] = {ir_upgrades, ir_composites, ir_control_flow};

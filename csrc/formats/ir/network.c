@@ -5,12 +5,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/ir/dialect.h"
+
 ov_status_e layer_blame(const layer *l, ov_status_e status) {
     return status == OK ? OK : fail_within(status, "layer '%.200s' (%.100s)", l->name, l->type);
 }
 
 static int opset_of(const char *version) {
     static const char prefix[] = "opset";
+    if (version && strcmp(version, OWN_VERSION) == 0) return LATEST_OPSET;
     if (!version || strncmp(version, prefix, strlen(prefix)) != 0) return 0;
     char *end;
     const long number = strtol(version + strlen(prefix), &end, 10);

@@ -3,7 +3,7 @@
 
 #include "formats/ir/text.h"
 
-enum { REMEMBERED_WEIGHTS = 512 };
+enum { LATEST_OPSET = 17, REMEMBERED_WEIGHTS = 512 };
 
 typedef struct ir_reader {
     arena memory;

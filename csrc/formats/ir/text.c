@@ -142,6 +142,21 @@ static ov_status_e read_list(const char *text, arena *memory, attr *a) {
     return OK;
 }
 
+/* Some of OpenVINO's enumerations have two names for one value. */
+static const char *usual_spelling(const char *attribute, const char *text) {
+    static const struct {
+        const char *attribute, *other, *usual;
+    } synonyms[] = {{"auto_pad", "notset", "explicit"},
+                    {"auto_pad", "auto", "same_upper"},
+                    {"auto_broadcast", "explicit", "none"},
+                    {"mode", "none", "explicit"}};
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (strcmp(attribute, synonyms[i].attribute) == 0 &&
+            strcasecmp(text, synonyms[i].other) == 0)
+            return synonyms[i].usual;
+    return text;
+}
+
 static ov_status_e read_attr(const xml_element *e, const char *text, arena *memory, attr *a) {
     const char *at = text;
     element_type type;
@@ -155,10 +170,7 @@ static ov_status_e read_attr(const xml_element *e, const char *text, arena *memo
         TRY(read_type(e, a->name, &type));
         a->integer = type;
         return OK;
-    case ATTR_TEXT:
-        a->text =
-            strcmp(a->name, "auto_pad") == 0 && strcasecmp(text, "notset") == 0 ? "explicit" : text;
-        return OK;
+    case ATTR_TEXT: a->text = usual_spelling(a->name, text); return OK;
     case ATTR_INTS:
     case ATTR_REALS: return read_list(text, memory, a);
     default: return misread(a->name, text, "a body");

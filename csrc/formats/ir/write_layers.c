@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/ir/dialect.h"
 #include "formats/ir/weights.h"
 #include "formats/ir/writer.h"
 
@@ -77,12 +78,17 @@ static ov_status_e label_layers(graph_writer *gw) {
     return make_distinct(&gw->memory, used, count);
 }
 
+/* An `opset` of 0 stands for our own version. */
 static void open_layer(ir_writer *w, const layer_label *label, const char *suffix, const char *type,
                        int opset) {
     write_line(w, "<layer");
     sink_print(w->xml, " id=\"%zu\" name=\"", label->id);
     xml_escape(w->xml, label->name, strlen(label->name));
-    sink_print(w->xml, "%s\" type=\"%s\" version=\"opset%d\"", suffix, type, opset);
+    sink_print(w->xml, "%s\" type=\"%s\"", suffix, type);
+    if (opset)
+        sink_print(w->xml, " version=\"opset%d\"", opset);
+    else
+        xml_attribute(w->xml, "version", OWN_VERSION);
     w->depth++;
 }
 
@@ -191,7 +197,7 @@ static ov_status_e write_operation(const graph_writer *gw, const node *n) {
     ir_writer *w = gw->w;
     if (n->op->flags & OP_INTERNAL)
         return fail(NOT_IMPLEMENTED, "IR has no operation for %s", n->op->name);
-    open_layer(w, &gw->labels[n->id], "", n->op->name, n->op->opset);
+    open_layer(w, &gw->labels[n->id], "", n->op->name, dialect_is_own(n) ? 0 : n->op->opset);
     sink_write(w->xml, ">", 1);
     if (n->attrs && !node_has_bodies(n)) {
         write_line(w, "<data");
@@ -274,7 +280,10 @@ static ov_status_e write_graph(graph_writer *gw) {
 
 void write_network(ir_writer *w, const graph *g) {
     if (w->xml->status != OK) return;
-    graph_writer gw = {.w = w, .g = g};
-    sink_fail(w->xml, write_graph(&gw));
+    graph *plain;
+    sink_fail(w->xml, dialect_spell_out(g, &plain));
+    graph_writer gw = {.w = w, .g = plain};
+    if (plain) sink_fail(w->xml, write_graph(&gw));
     arena_clear(&gw.memory);
+    graph_release(plain);
 }

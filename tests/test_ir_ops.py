@@ -1,0 +1,333 @@
+"""Graphs that the real OpenVINO builds go through IR to pyov, and back again."""
+
+import importlib
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import pyov
+
+openvino = pytest.importorskip("openvino")
+ops = importlib.import_module("openvino.opset13")
+REAL_CORE = openvino.Core()
+EXACT = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+CASES = {}
+
+
+def case(*settings):
+    """Lists a function of a Builder that gives outputs, once for each tuple of settings."""
+
+    def add(build):
+        for setting in settings or [()]:
+            name = "-".join([build.__name__, *map(str, setting)])
+            CASES[name] = lambda b, setting=setting: build(b, *setting)
+
+    return add
+
+
+class Builder:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+        self.parameters, self.feeds = [], []
+
+    def normal(self, *shape):
+        return self.rng.standard_normal(shape).astype(np.float32)
+
+    def feed(self, array, shape=None):
+        array = np.asarray(array)
+        self.feeds.append(array)
+        self.parameters.append(ops.parameter(array.shape if shape is None else shape, array.dtype))
+        return self.parameters[-1]
+
+    def input(self, *shape):
+        return self.feed(self.normal(*shape))
+
+
+def op(opset, name, *inputs, **attributes):
+    factory = importlib.import_module("openvino.utils.node_factory").NodeFactory(f"opset{opset}")
+    nodes = [ops.constant(x) if isinstance(x, np.ndarray | np.generic) else x for x in inputs]
+    return factory.create(name, nodes, attributes)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+@case(("none",), ("causal",), ("boolean",), ("added",), ("scaled",), ("sink",))
+def attention(b, kind):
+    inputs = [b.input(2, 3, 4, 8), b.input(2, 3, 6, 8), b.input(2, 3, 6, 5)]
+    if kind == "boolean":
+        inputs.append(b.feed(np.tri(4, 6, 1, bool)))
+    elif kind not in ("none", "causal"):
+        inputs.append(b.input(2, 1, 4, 6))
+    inputs += [np.float32(0.3)] if kind in ("scaled", "sink") else []
+    inputs += [b.normal(2, 3, 1, 1)] if kind == "sink" else []
+    return op(13, "ScaledDotProductAttention", *inputs, causal=kind == "causal")
+
+
+@case()
+def einsum(b):
+    return ops.einsum([b.input(2, 3, 4), b.input(2, 5, 4)], "bik,bjk->bji")
+
+
+@case()
+def lstm_cell(b):
+    states = b.input(3, 6), b.input(3, 6)
+    return ops.lstm_cell(b.input(3, 5), *states, b.normal(24, 5), b.normal(24, 6), b.normal(24), 6)
+
+
+@case((False,), (True,))
+def gru_cell(b, linear):
+    weights = b.normal(18, 5), b.normal(18, 6), b.normal(24 if linear else 18)
+    return ops.gru_cell(b.input(3, 5), b.input(3, 6), *weights, 6, linear_before_reset=linear)
+
+
+@case()
+def rnn_cell(b):
+    weights = b.normal(6, 5), b.normal(6, 6), b.normal(6)
+    return ops.rnn_cell(b.input(3, 5), b.input(3, 6), *weights, 6, ["relu"], [], [])
+
+
+@case(("forward",), ("reverse",), ("bidirectional",))
+def lstm_sequence(b, direction):
+    d = 2 if direction == "bidirectional" else 1
+    inputs = b.input(2, 4, 5), b.input(2, d, 3), b.input(2, d, 3), b.feed(ints(4, 2))
+    weights = b.normal(d, 12, 5), b.normal(d, 12, 3), b.normal(d, 12)
+    return ops.lstm_sequence(*inputs, *weights, 3, direction)
+
+
+@case(("sum",), ("mean",))
+def packed_bags(b, reduction):
+    weights = [b.input(2, 3)] if reduction == "sum" else []
+    indices = b.feed(ints([0, 4, 4], [1, 2, 3]))
+    return op(15, "EmbeddingBagPacked", b.normal(5, 4), indices, *weights, reduction=reduction)
+
+
+@case(("sum",), ("mean",))
+def offset_bags(b, reduction):
+    inputs = [b.normal(5, 4), b.feed(ints(0, 2, 3, 4, 1)), b.feed(ints(0, 2, 2, 4))]
+    inputs += [np.int64(3), b.input(5)] if reduction == "sum" else []
+    return op(15, "EmbeddingBagOffsets", *inputs, reduction=reduction)
+
+
+@case()
+def segment_bags(b):
+    indices, segments = b.feed(ints(0, 2, 3, 4)), b.feed(ints(0, 0, 2, 2))
+    return op(
+        3, "EmbeddingSegmentsSum", b.normal(5, 4), indices, segments, np.int64(3), np.int64(1)
+    )
+
+
+@case((False,), (True,))
+def buckets(b, right):
+    x, bounds = b.feed(np.float32([[-1, 0, 0.5], [1, 2, 7]])), np.float32([0, 1, 5])
+    return [
+        ops.bucketize(x, bounds, "i32", right),
+        op(15, "SearchSorted", bounds, x, right_mode=right),
+        op(15, "SearchSorted", np.stack([bounds, bounds + 1]), x, right_mode=right),
+    ]
+
+
+@case()
+def old_versions(b):
+    x = b.input(2, 3, 4, 5)
+    window = {"strides": [2, 1], "pads_begin": [0, 1], "pads_end": [1, 0], "kernel": [2, 2]}
+    window |= {"rounding_type": "floor", "auto_pad": "explicit"}
+    return [
+        op(1, "GRN", x, bias=0.5),
+        op(1, "Softmax", x, axis=2),
+        op(2, "Gelu", x),
+        op(1, "MaxPool", x, **window),
+        op(1, "AvgPool", x, **window, **{"exclude-pad": False}),
+        op(1, "TopK", x, np.int64(2), axis=3, mode="min", sort="value"),
+        op(1, "Gather", x, ints(2, 0), np.int64(1)),
+        op(1, "Pad", x, ints(0, 0, 1, 2), ints(0, 0, 2, 1), pad_mode="reflect"),
+        op(1, "Broadcast", b.input(3), ints(2, 3, 4), ints(1), mode="explicit"),
+        op(1, "Range", np.float32(1), b.feed(np.float32(4)), np.float32(0.5)),
+        op(1, "OneHot", b.feed(ints(1, -1)), np.int64(3), np.float32(2), np.float32(0), axis=-1),
+        op(1, "Xor", b.feed([True, False]), b.feed([True, True]), auto_broadcast="numpy"),
+        op(1, "BatchNormInference", *b.normal(2, 3), x, *abs(b.normal(2, 3)), epsilon=0.01),
+        op(5, "GatherND", x, np.ones((2, 3, 1), np.int64), batch_dims=2),
+    ]
+
+
+@case((False,), (True,))
+def mvn_1(b, across):
+    attributes = {"eps": 0.1, "across_channels": across, "normalize_variance": True}
+    return op(2, "MVN", b.input(2, 3, 4, 5), **attributes, reduction_axes=[])
+
+
+@case(("nearest", False), ("linear", False), ("linear", True), ("cubic", False))
+def interpolate_1(b, mode, corners):
+    x = b.input(1, 2, 4, 6)
+    return op(1, "Interpolate", x, ints(7, 4), axes=[2, 3], mode=mode, align_corners=corners)
+
+
+@case(("sizes",), ("scales",))
+def interpolate_4(b, by):
+    inputs = b.input(1, 2, 4, 6), ints(8, 3), np.float32([2, 0.5]), ints(2, 3)
+    return op(4, "Interpolate", *inputs, mode="linear_onnx", shape_calculation_mode=by)
+
+
+@case()
+def fake_quantized_convolution(b):
+    def quantize(x, low, high, levels):
+        return ops.fake_quantize(x, low, high, low, high, levels)
+
+    x = quantize(b.input(1, 4, 6, 6), np.float32(-2.56), np.float32(2.54), 256)
+    limit = abs(b.normal(8, 1, 1, 1)) + 1
+    weights = quantize(ops.constant(b.normal(8, 4, 3, 3)), -limit, limit, 255)
+    return ops.convolution(x, weights, [1, 1], [1, 1], [1, 1], [1, 1])
+
+
+@case(("u4",), ("i4",), ("u8",), ("nf4",), ("bf16",), ("u1",), ("u2",))
+def packed_weights(b, name):
+    element = getattr(openvino.Type, name)
+    tensor = openvino.Tensor(element, [4, 16])
+    raw = tensor.data.reshape(-1).view(np.uint8)
+    raw[:] = b.rng.integers(0, 64 if name == "bf16" else 256, raw.size)
+    return ops.add(b.input(4, 16), ops.convert(openvino.op.Constant(tensor), "f32"))
+
+
+@case((1,), (-1,))
+def tensor_iterator(b, stride):
+    part, total, factor = (ops.parameter(s, np.float32) for s in ([2, 1, 3], [2, 1, 3], [3]))
+    updated = ops.add(ops.multiply(total, factor), part)
+    results = [ops.result(updated), ops.result(ops.negative(updated))]
+    node = ops.tensor_iterator()
+    node.set_body(openvino.Model(results, [part, total, factor]))
+    slicing = (0, 1, 1, -1, 1) if stride > 0 else (-1, -1, 1, 0, 1)
+    node.set_sliced_input(part, b.input(2, 5, 3).output(0), *slicing)
+    node.set_merged_input(total, b.input(2, 1, 3).output(0), results[0].output(0))
+    node.set_invariant_input(factor, b.input(3).output(0))
+    return [
+        node.get_concatenated_slices(results[0].output(0), *slicing),
+        node.get_iter_value(results[0].output(0), -1),
+        node.get_iter_value(results[1].output(0), -1),
+    ]
+
+
+@case((3,), (9,))
+def loop(b, trips):
+    step, total = ops.parameter([1], np.int32), ops.parameter([1, 2], np.float32)
+    updated = ops.add(total, ops.convert(step, "f32"))
+    results = [ops.result(ops.less(step, np.int32([4]))), ops.result(updated)]
+    node = ops.loop(b.feed(np.int32([trips])), b.feed([True]))
+    node.set_function(openvino.Model(results, [step, total]))
+    node.set_special_body_ports([0, 0])
+    node.set_merged_input(total, b.input(1, 2).output(0), results[1].output(0))
+    return [
+        node.get_iter_value(results[1].output(0), -1),
+        node.get_concatenated_slices(results[1].output(0), 0, 1, 1, -1, 0),
+    ]
+
+
+def run_real(path, feeds):
+    return list(REAL_CORE.compile_model(path, "CPU", EXACT)(feeds).values())
+
+
+def run_ours(path, feeds):
+    return list(pyov.Core().compile_model(path, "CPU")(feeds).values())
+
+
+def assert_same(got, expected):
+    for i, (a, b) in enumerate(zip(got, expected, strict=True)):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype), f"output {i}"
+        np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-5, err_msg=f"output {i}")
+
+
+def check_both_ways(source, folder, feeds, expected):
+    theirs, ours = folder / "theirs.xml", folder / "ours.xml"
+    openvino.save_model(REAL_CORE.read_model(source), theirs, compress_to_fp16=False)
+    assert_same(run_ours(theirs, feeds), expected)
+    pyov.save_model(pyov.Core().read_model(source), ours, compress_to_fp16=False)
+    assert_same(run_real(ours, feeds), expected)
+    assert_same(run_ours(ours, feeds), expected)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_openvino_graph(name, tmp_path):
+    b = Builder()
+    made = CASES[name](b)
+    outputs = []
+    for item in made if isinstance(made, list) else [made]:
+        outputs += [item] if isinstance(item, openvino.Output) else item.outputs()
+    source = tmp_path / "source.xml"
+    openvino.save_model(openvino.Model(outputs, b.parameters), source, compress_to_fp16=False)
+    check_both_ways(source, tmp_path, b.feeds, run_real(source, b.feeds))
+
+
+def onnx_graph(nodes, inputs, outputs, constants=None):
+    def describe(ports):
+        return [helper.make_tensor_value_info(name, *port) for name, port in ports.items()]
+
+    initializers = [numpy_helper.from_array(a, name) for name, a in (constants or {}).items()]
+    return helper.make_graph(nodes, "g", describe(inputs), describe(outputs), initializers)
+
+
+@pytest.mark.parametrize(("trips", "flag"), [(3, True), (2, False)])
+def test_nested_onnx_control_flow(trips, flag, tmp_path):
+    node, real = helper.make_node, TensorProto.FLOAT
+    count, truth, vector = (TensorProto.INT64, []), (TensorProto.BOOL, []), (real, [2])
+    branches = {
+        "then_branch": onnx_graph([node("MatMul", ["a", "w"], ["t"])], {}, {"t": vector}),
+        "else_branch": onnx_graph(
+            [
+                node("Unsqueeze", ["a", "axes"], ["u"]),
+                node("ReduceSum", ["u", "axes"], ["e"], keepdims=0),
+            ],
+            {},
+            {"e": vector},
+        ),
+    }
+    body = onnx_graph(
+        [
+            node("If", ["flag"], ["chosen"], **branches),
+            node("Add", ["chosen", "x"], ["next"]),
+            node("Concat", ["seen", "next"], ["longer"], axis=0),
+            node("Identity", ["go"], ["again"]),
+            node("Cast", ["i"], ["counted"], to=real),
+        ],
+        {"i": count, "go": truth, "a": vector, "seen": (real, [None])},
+        {"again": truth, "next": vector, "longer": (real, [None]), "counted": (real, [])},
+    )
+    graph = onnx_graph(
+        [node("Loop", ["trips", "", "x", "x"], ["last", "all", "steps"], body=body)],
+        {"trips": count, "flag": truth, "x": vector},
+        {"last": vector, "all": (real, [None]), "steps": (real, [None])},
+        {"w": np.float32([[0, 2], [1, 0]]), "axes": ints(0)},
+    )
+    source = tmp_path / "model.onnx"
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    source.write_bytes(model.SerializeToString())
+    seen = [np.float32([1, -3])]
+    for _ in range(trips):
+        seen.append((seen[-1][::-1] * np.float32([1, 2]) if flag else seen[-1]) + seen[0])
+    expected = [seen[-1], np.concatenate(seen), np.arange(trips, dtype=np.float32)]
+    check_both_ways(source, tmp_path, [np.array(trips), np.array(flag), seen[0]], expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "attributes"),
+    [
+        ("Interpolate", [ints(7), ints(2)], {"mode": "cubic", "exclude_outside": True}),
+        (
+            "RNNSequence",
+            [
+                np.ones((1, 2, 1), "f"),
+                ints(2),
+                *(np.ones(s, "f") for s in [(2, 1, 3), (2, 1, 1), (2, 1)]),
+            ],
+            {"hidden_size": 1, "direction": "bidirectional", "activations": "tanh, relu"},
+        ),
+    ],
+)
+def test_openvino_refuses_what_it_would_get_wrong(name, inputs, attributes, tmp_path):
+    x, path = pyov.opset13.parameter([1, 2, 3], np.float32), tmp_path / "model.xml"
+    model = pyov.Model([pyov.opset13.node(name, [x, *inputs], **attributes).output(0)], [x])
+    pyov.save_model(model, path, compress_to_fp16=False)
+    feeds = [Builder().normal(1, 2, 3)]
+    assert_same(run_ours(path, feeds), run_ours(model, feeds))
+    with pytest.raises(RuntimeError, match="pyov1"):
+        REAL_CORE.read_model(path)
