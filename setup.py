@@ -25,6 +25,7 @@ COMMON = [
 ]
 # Packages drop symbols and unwind tables, a fifth of their size, unless CFLAGS asks for -g.
 SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+COLD = ("csrc/formats", "csrc/formats/ir", "csrc/formats/onnx")  # optimised for size
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
@@ -97,11 +98,12 @@ def units() -> list[tuple[Path, str, list[str]]]:
     for source in files("csrc", "*.c"):
         if source.name.endswith("_kernels.c"):
             for isa, flags in instruction_sets(dot=source.name.endswith("_dot_kernels.c")).items():
-                found.append((source, isa, ["-O3", f"-DKERNEL_ISA={isa}", *flags]))
+                level = "-O2" if isa == "generic" else "-O3"  # the fallback gains little but size
+                found.append((source, isa, [level, f"-DKERNEL_ISA={isa}", *flags]))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
         else:
-            found.append((source, "", ["-O2"]))
+            found.append((source, "", ["-Os" if source.parent.as_posix() in COLD else "-O2"]))
     return found
 
 
