@@ -30,6 +30,14 @@ def test_gather(rng):
         same(run("Gather", x, Const(indices), axis), np.take(x, indices, axis))
 
 
+@pytest.mark.parametrize("dtype", SIZES)
+@pytest.mark.parametrize("indices", [[2, 1, 0], [-1, -2], [[0, 0], [0, 0]], [0, 2], [0, 1, 0]])
+def test_evenly_spaced_indices(rng, dtype, indices):
+    x = noise(rng, (3, 9001, 3), dtype)
+    for axis in range(3):
+        same(run("Gather", x, indices, axis), np.take(x, indices, axis))
+
+
 def test_gather_in_batches(rng):
     x, indices = noise(rng, (3, 7, 50, 33)), rng.integers(-50, 50, (3, 101))
     expected = np.stack([np.take(*pair, 1) for pair in zip(x, indices, strict=True)])

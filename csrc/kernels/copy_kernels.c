@@ -153,6 +153,17 @@ DEFINE_CHANNELS(word1, 3)
 DEFINE_CHANNELS(word4, 2)
 DEFINE_CHANNELS(word4, 3)
 DEFINE_CHANNELS(word4, 4)
+
+/* Dense pixels with their three channels reversed, as from BGR to RGB. */
+#define DEFINE_SWAP(word)                                                                   \
+    static void swap_##word(const plane *p, char *restrict to, const char *restrict from) { \
+        const size_t pixels = p->length[PLANE_ROWS];                                        \
+        const word *first = (const word *)from - 2;                                         \
+        for (size_t i = 0; i < pixels; i++)                                                 \
+            for (size_t c = 0; c < 3; c++) ((word *)to)[3 * i + c] = first[3 * i + 2 - c];  \
+    }
+DEFINE_SWAP(word1)
+DEFINE_SWAP(word4)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef uint8_t bytes16 __attribute__((vector_size(16)));
@@ -283,6 +294,9 @@ static plane_fn choose(const plane *p) {
     if (step == 0 && size <= 8 && (size & (size - 1)) == 0) return fill_rows;
     if (step != 0 && p->length[PLANE_ROWS] > 1 && p->from[PLANE_ROWS] == size)
         return choose_transpose(p);
+    if ((size == 1 || size == 4) && step == -size && p->length[PLANE_COLUMNS] == 3 &&
+        p->from[PLANE_ROWS] == 3 * size && p->to[PLANE_ROWS] == 3 * size)
+        return size == 1 ? swap_word1 : swap_word4;
     if (size == 4 && step == 8) return every_second_4;
     if (size == 4 && step == -4) return reversed_4;
     return copy_blocks;

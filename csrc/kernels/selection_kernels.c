@@ -12,13 +12,15 @@ VEC_INLINE float combine(scatter_reduction reduction, float a, float b) {
     }
 }
 
+VEC_INLINE vi is_nan(vf x) { return (vi)vf_abs(x) > 0x7F800000; }
+
 VEC_INLINE vf combine_vectors(scatter_reduction reduction, vf a, vf b) {
     switch (reduction) {
     case SCATTER_SUM: return a + b;
     case SCATTER_SUB: return a - b;
     case SCATTER_PROD: return a * b;
-    case SCATTER_MIN: return vf_select((b < a) | (b != b), b, a);
-    default: return vf_select((b > a) | (b != b), b, a);
+    case SCATTER_MIN: return vf_select((b < a) | is_nan(b), b, a);
+    default: return vf_select((b > a) | is_nan(b), b, a);
     }
 }
 

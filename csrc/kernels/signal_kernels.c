@@ -93,20 +93,27 @@ static void multiply_runs(size_t count, size_t run, complex_array factors, compl
 }
 
 static void philox(uint64_t key, uint64_t stream, uint64_t first, uint32_t *restrict words) {
+    uint32_t a[PHILOX_BLOCKS], b[PHILOX_BLOCKS], c[PHILOX_BLOCKS], d[PHILOX_BLOCKS];
     for (size_t i = 0; i < PHILOX_BLOCKS; i++) {
-        uint32_t a = (uint32_t)(first + i), b = (uint32_t)((first + i) >> 32);
-        uint32_t c = (uint32_t)stream, d = (uint32_t)(stream >> 32);
-        UNROLL for (uint32_t round = 0; round < 10; round++) {
-            const uint64_t left = (uint64_t)a * 0xD2511F53U, right = (uint64_t)c * 0xCD9E8D57U;
-            a = (uint32_t)(right >> 32) ^ b ^ ((uint32_t)key + round * 0x9E3779B9U);
-            b = (uint32_t)right;
-            c = (uint32_t)(left >> 32) ^ d ^ ((uint32_t)(key >> 32) + round * 0xBB67AE85U);
-            d = (uint32_t)left;
+        a[i] = (uint32_t)(first + i);
+        b[i] = (uint32_t)((first + i) >> 32);
+        c[i] = (uint32_t)stream;
+        d[i] = (uint32_t)(stream >> 32);
+    }
+    for (uint32_t round = 0; round < 10; round++)
+        for (size_t i = 0; i < PHILOX_BLOCKS; i++) {
+            const uint64_t left = (uint64_t)a[i] * 0xD2511F53U,
+                           right = (uint64_t)c[i] * 0xCD9E8D57U;
+            a[i] = (uint32_t)(right >> 32) ^ b[i] ^ ((uint32_t)key + round * 0x9E3779B9U);
+            b[i] = (uint32_t)right;
+            c[i] = (uint32_t)(left >> 32) ^ d[i] ^ ((uint32_t)(key >> 32) + round * 0xBB67AE85U);
+            d[i] = (uint32_t)left;
         }
-        words[4 * i] = a;
-        words[4 * i + 1] = b;
-        words[4 * i + 2] = c;
-        words[4 * i + 3] = d;
+    for (size_t i = 0; i < PHILOX_BLOCKS; i++) {
+        words[4 * i] = a[i];
+        words[4 * i + 1] = b[i];
+        words[4 * i + 2] = c[i];
+        words[4 * i + 3] = d[i];
     }
 }
 

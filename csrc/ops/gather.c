@@ -111,21 +111,42 @@ static ov_status_e gather_infer(node *n) {
     return shape_append(y, x, axis + 1, x->rank);
 }
 
+/* Whether the indices are known, in range and evenly spaced. */
+static bool is_progression(const value *indices, int64_t limit, int64_t *first, int64_t *spacing) {
+    *first = *spacing = 0;
+    for (int64_t i = 0, count = (int64_t)value_count(indices), previous = 0; i < count; i++) {
+        int64_t index;
+        if (indices->type == U64 || !value_int_at(indices, (size_t)i, &index) || index < -limit ||
+            index >= limit)
+            return false;
+        if (index < 0) index += limit;
+        if (i == 0)
+            *first = index;
+        else if (i == 1)
+            *spacing = index - previous;
+        else if (index - previous != *spacing)
+            return false;
+        previous = index;
+    }
+    return true;
+}
+
+/* Such indices make it a slice. A constant is still gathered, because it may be in its file. */
 static ov_status_e gather_prepare(step *s) {
     const value *data = s->node->in[0], *indices = s->node->in[1];
     const shape *x = &data->shape;
     int batch_axes, axis;
     TRY(gather_axes(s->node, &batch_axes, &axis));
-    int64_t index;
-    const bool is_slice = !value_is_constant(data) && value_count(indices) == 1 &&
-                          value_int_at(indices, 0, &index) && index >= -x->dims[axis] &&
-                          index < x->dims[axis] && indices->type != U64;
-    if (!is_slice) return gathering_prepare(s, batch_axes, axis, 1, indices->shape.rank);
+    int64_t first, spacing;
+    if (value_is_constant(data) || batch_axes ||
+        !is_progression(indices, x->dims[axis], &first, &spacing))
+        return gathering_prepare(s, batch_axes, axis, 1, indices->shape.rank);
     s->run = copy_run;
     region r;
     region_between(&r, x, x, x);
-    r.dims[axis] = 1;
-    r.from_offset = (index < 0 ? index + x->dims[axis] : index) * r.from[axis];
+    r.dims[axis] = (int64_t)value_count(indices);
+    r.from_offset = first * r.from[axis];
+    r.from[axis] *= spacing;
     return copy_whole(s, &r);
 }
 
