@@ -7,7 +7,7 @@
 
 /* Depthwise convolution: a vector of channels for BLOCK outputs at a time. */
 
-enum { BLOCK = 8 };
+enum { BLOCK = 8, STRETCH = 4 * BLOCK };
 
 typedef enum { ANY_TAPS, TAPS_3, TAPS_3_BY_2, TAPS_5, TAPS_5_BY_2, TAPS_7 } tap_pattern;
 
@@ -38,8 +38,10 @@ VEC_INLINE void slide_taps(int taps, int stride, const depthwise_row *d, const b
             weight[t] = vf_load(weights + (ptrdiff_t)t * GEMM_PANEL);
         }
         int64_t at = b->start * pixel_step + (int64_t)channel;
+        uint32_t inside = b->inside;
+        __asm__("" : "+r"(at), "+r"(inside)); /* or every offset and bit is kept on the stack */
         UNROLL for (int i = 0; i < (BLOCK - 1) * stride + taps; i++, at += pixel_step) {
-            if (__builtin_expect(!(b->inside >> i & 1), 0)) continue;
+            if (__builtin_expect(!(inside >> i & 1), 0)) continue;
             const vf x = vf_load_upto(in + at, lanes);
             UNROLL for (int t = 0; t < taps; t++) {
                 if (i >= t && (i - t) % stride == 0 && (i - t) / stride < BLOCK)
@@ -109,20 +111,30 @@ static uint32_t bits_below(int64_t count) {
     return count <= 0 ? 0 : count >= 32 ? UINT32_MAX : ((uint32_t)1 << count) - 1;
 }
 
+VEC_INLINE void depthwise_stretch(const depthwise_row *d, tap_pattern pattern, size_t first,
+                                  size_t last, size_t channel, size_t lanes) {
+    const row_window *w = &d->window;
+    for (; first < last; first += BLOCK) {
+        const int64_t start = w->start + (int64_t)first * w->stride;
+        const block b = {first, last - first < BLOCK ? last - first : BLOCK, start,
+                         bits_below(w->width - start) & ~bits_below(-start)};
+        depthwise_block(d, pattern, &b, channel, lanes);
+    }
+}
+
 static void depthwise(const depthwise_row *row) {
     const depthwise_row d = *row; /* stores cannot alias a copy */
     const row_window *w = &d.window;
     const tap_pattern pattern = pattern_of(&d);
-    for (size_t first = 0; first < w->outputs; first += BLOCK) {
-        const size_t left = w->outputs - first;
-        const int64_t start = w->start + (int64_t)first * w->stride;
-        const block b = {first, left < BLOCK ? left : BLOCK, start,
-                         bits_below(w->width - start) & ~bits_below(-start)};
+    /* A stretch of the row goes a vector of channels at a time, which keeps that vector's weights
+     * and the overlap of its windows in the first cache. */
+    for (size_t first = 0; first < w->outputs; first += STRETCH) {
+        const size_t last = first + STRETCH < w->outputs ? first + STRETCH : w->outputs;
         size_t channel = 0;
         for (; channel + VF_LANES <= w->channels; channel += VF_LANES)
-            depthwise_block(&d, pattern, &b, channel, VF_LANES);
+            depthwise_stretch(&d, pattern, first, last, channel, VF_LANES);
         if (channel < w->channels)
-            depthwise_block(&d, pattern, &b, channel, w->channels % VF_LANES);
+            depthwise_stretch(&d, pattern, first, last, channel, w->channels % VF_LANES);
     }
     if (!activates_in_registers(d.activation.kind))
         gemm_kernels_get()->activate(&d.activation, w->outputs, w->channels, d.out, d.out_step);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "kernels/gemm_kernels.h"
-#include "kernels/vec.h"
+#include "kernels/vec_groups.h"
 
 /* a * factor + b */
 VEC_INLINE vf scaled_sum(vf a, float factor, vf b) { return vf_fma(a, vf_splat(factor), b); }
@@ -43,9 +43,9 @@ VEC_INLINE void square_input_vector(const float *const *pixels, size_t channel, 
 }
 
 static void square_inputs(const float *const *pixels, size_t channels, float *to, size_t point_step,
-                          size_t panel_step) {
+                          size_t depth_step) {
     for (size_t i = 0; i < channels; i += VF_LANES) {
-        float *panel = to + i / GEMM_PANEL * panel_step + i % GEMM_PANEL;
+        float *panel = to + i / QUAD_DEPTH * depth_step + i % QUAD_DEPTH;
         if (i + VF_LANES <= channels)
             square_input_vector(pixels, i, VF_LANES, panel, point_step);
         else
@@ -81,31 +81,6 @@ static void line_inputs(const float *const *pixels, size_t channels, float *to, 
 
 /* Filters are polynomials, evaluated at each point; at -1/2 the square's are 4 times that. */
 
-/* How a row of the square comes from a filter's rows: (first * point + second) * point + third, or
- * `first` alone where the point is 0. */
-typedef struct filter_rows {
-    const float *first, *second, *third;
-    float point;
-} filter_rows;
-
-static filter_rows filter_rows_for(size_t row, const float *panel, size_t tap_step) {
-    static const float points[SQUARE_SIDE] = {0, 1, -1, 2, -2, 0};
-    const bool backwards = row == 3 || row == 5;
-    const float *top = panel, *bottom = panel + 6 * tap_step;
-    return (filter_rows){backwards ? bottom : top, panel + 3 * tap_step, backwards ? top : bottom,
-                         points[row]};
-}
-
-VEC_INLINE void filter_row_at(bool mixed, const filter_rows *r, size_t at, size_t tap_step,
-                              vf g[3]) {
-    UNROLL for (size_t t = 0; t < 3; t++, at += tap_step) {
-        g[t] = vf_load(r->first + at);
-        if (mixed)
-            g[t] = scaled_sum(scaled_sum(g[t], r->point, vf_load(r->second + at)), r->point,
-                              vf_load(r->third + at));
-    }
-}
-
 VEC_INLINE vf filter_at_point(int point, const vf g[3]) {
     switch (point) {
     case 0: return g[0];
@@ -117,11 +92,20 @@ VEC_INLINE vf filter_at_point(int point, const vf g[3]) {
     }
 }
 
-VEC_INLINE void square_filter_row(bool mixed, filter_rows r, winograd_filters f) {
+/* A filter's three columns, each evaluated at the point of `row`. */
+VEC_INLINE void filter_columns(int row, const float *filter, size_t tap_step, vf columns[3]) {
+    UNROLL for (size_t t = 0; t < 3; t++, filter += tap_step) {
+        const vf g[] = {vf_load(filter), vf_load(filter + 3 * tap_step),
+                        vf_load(filter + 6 * tap_step)};
+        columns[t] = filter_at_point(row, g);
+    }
+}
+
+VEC_INLINE void square_filter_row(int row, const float *panel, winograd_filters f) {
     const size_t tap_step = f.channels * GEMM_PANEL;
     for (size_t at = 0; at < tap_step; at += VF_LANES) {
         vf g[3];
-        filter_row_at(mixed, &r, at, tap_step, g);
+        filter_columns(row, panel + at, tap_step, g);
         UNROLL for (int j = 0; j < SQUARE_SIDE; j++) {
             vf_store(f.to + (size_t)j * f.point_step + at, filter_at_point(j, g));
         }
@@ -129,11 +113,9 @@ VEC_INLINE void square_filter_row(bool mixed, filter_rows r, winograd_filters f)
 }
 
 static void square_filters(const float *panel, size_t row, const winograd_filters *f) {
-    const filter_rows r = filter_rows_for(row, panel, f->channels * GEMM_PANEL);
-    if (r.point != 0)
-        square_filter_row(true, r, *f);
-    else
-        square_filter_row(false, r, *f);
+    UNROLL for (int i = 0; i < SQUARE_SIDE; i++) {
+        if ((size_t)i == row) square_filter_row(i, panel, *f);
+    }
 }
 
 static void line_filters(const float *const *taps, size_t tap_count, const winograd_filters *f) {
@@ -269,73 +251,114 @@ VEC_INLINE vf line_output_vector(const winograd_strip *s, const float *products,
 DEFINE_OUTPUTS(square_outputs, square_output_vector)
 DEFINE_OUTPUTS(line_outputs, line_output_vector)
 
-/* Few tiles: reading the filters takes longer than multiplying, so they are not written again. */
+/* Few tiles: reading the filters takes longer than multiplying, so they are not written again.
+ *
+ * Broadcasting each input by itself would take more loads than a core can do. So two tiles' inputs
+ * alternate along a vector, and it meets the filters once as they are and once with neighbouring
+ * lanes swapped. */
+#if VF_HAS_GROUPS
 
 enum {
     QUAD_ROW = SQUARE_SIDE * QUAD_TILES * GEMM_PANEL, /* floats in a row of points */
     QUAD_SQUARE = SQUARE_SIDE * QUAD_ROW,
-    QUAD_DEPTH = 4 * GEMM_PANEL, /* channels whose filters stay in the first cache together */
+    QUAD_INPUTS = SQUARE_POINTS * QUAD_TILES * QUAD_DEPTH,
 };
 
 typedef struct quad_pass {
-    filter_rows filters;
-    size_t tap_step, first, last; /* the last two are channels */
+    const float *filters;
+    size_t tap_step, quad_size, first, last; /* the last two are channels */
     const float *inputs;
     float *products;
     const char *fetch;
     size_t fetch_step;
 } quad_pass;
 
-VEC_INLINE void multiply_quad_row(bool mixed, quad_pass *pass) {
+static void pair_tiles(float *inputs, size_t count) {
+    enum { VECTORS = QUAD_DEPTH / VF_LANES };
+    for (float *end = inputs + count; inputs < end; inputs += (size_t)2 * QUAD_DEPTH) {
+        vf zipped[2 * VECTORS];
+        UNROLL for (size_t i = 0; i < VECTORS; i++) {
+            vf_zip(vf_load(inputs + i * VF_LANES), vf_load(inputs + QUAD_DEPTH + i * VF_LANES),
+                   &zipped[2 * i], &zipped[2 * i + 1]);
+        }
+        UNROLL for (size_t i = 0; i < (size_t)2 * VECTORS; i++) {
+            vf_store(inputs + i * VF_LANES, zipped[i]);
+        }
+    }
+}
+
+static void unpair_products(float *products, size_t count) {
+    for (size_t i = 0; i < count; i += (size_t)2 * VF_LANES) {
+        const vf straight = vf_load(products + i);
+        const vf crossed = vf_swap_neighbours(vf_load(products + i + VF_LANES));
+        vf_store(products + i, vf_alternate(straight, crossed));
+        vf_store(products + i + VF_LANES, vf_alternate(crossed, straight));
+    }
+}
+
+/* One quad at a row of points, or two at half a row: the same sums for fewer transforms. */
+VEC_INLINE void multiply_quad_row(int quads, int row, int half, quad_pass *pass) {
     const quad_pass p = *pass;
+    const int points = SQUARE_SIDE / quads, each = points * QUAD_TILES;
+    const size_t offset = (size_t)row * QUAD_ROW + (size_t)(half * each) * GEMM_PANEL;
     const char *fetch = p.fetch;
     vf sums[SQUARE_SIDE * QUAD_TILES];
-    UNROLL for (size_t i = 0; i < QUAD_ROW / GEMM_PANEL; i++) {
-        sums[i] = p.first ? vf_load(p.products + i * GEMM_PANEL) : vf_zero();
-    }
-    for (size_t group = p.first; group < p.last; group += GEMM_PANEL) {
-        const float *inputs = p.inputs + group / GEMM_PANEL * QUAD_SQUARE;
-        const size_t end = group + GEMM_PANEL < p.last ? group + GEMM_PANEL : p.last;
-        for (size_t at = group * GEMM_PANEL; at < end * GEMM_PANEL; at += GEMM_PANEL, inputs++) {
-            __builtin_prefetch(fetch, 0, 2);
-            __builtin_prefetch(fetch + p.fetch_step / 2, 0, 2);
-            fetch += p.fetch_step;
-            vf g[3];
-            filter_row_at(mixed, &p.filters, at, p.tap_step, g);
-            UNROLL for (int j = 0; j < SQUARE_SIDE; j++) {
-                const vf filter = filter_at_point(j, g);
-                UNROLL for (size_t i = (size_t)j * QUAD_TILES; i < (size_t)(j + 1) * QUAD_TILES;
-                            i++) {
-                    sums[i] = vf_fma(vf_splat(inputs[i * GEMM_PANEL]), filter, sums[i]);
-                }
+#define PRODUCT_AT(i) \
+    (p.products + offset + (size_t)((i) / each * QUAD_SQUARE + (i) % each * GEMM_PANEL))
+    UNROLL for (int i = 0; i < quads * each; i++) { sums[i] = vf_load(PRODUCT_AT(i)); }
+    const float *inputs = p.inputs + offset / GEMM_PANEL * QUAD_DEPTH;
+    for (size_t at = p.first * GEMM_PANEL; at < p.last * GEMM_PANEL;
+         at += GEMM_PANEL, inputs += 2) {
+        __builtin_prefetch(fetch, 0, 2);
+        if (quads == 1) __builtin_prefetch(fetch + p.fetch_step / 2, 0, 2);
+        fetch += p.fetch_step;
+        vf g[3];
+        filter_columns(row, p.filters + at, p.tap_step, g);
+        UNROLL for (int j = 0; j < points; j++) {
+            const vf filter = filter_at_point(half * points + j, g);
+            const vf swapped = vf_swap_neighbours(filter);
+            UNROLL for (int i = 0; i < quads * QUAD_TILES; i += 2) {
+                const int quad = i / QUAD_TILES, place = j * QUAD_TILES + i % QUAD_TILES;
+                const vf pair = vf_load_group(
+                    inputs + (size_t)quad * p.quad_size + (size_t)place * QUAD_DEPTH, 2);
+                vf *sum = &sums[quad * each + place];
+                sum[0] = vf_fma(pair, filter, sum[0]);
+                sum[1] = vf_fma(pair, swapped, sum[1]);
             }
         }
     }
-    UNROLL for (size_t i = 0; i < QUAD_ROW / GEMM_PANEL; i++) {
-        vf_store(p.products + i * GEMM_PANEL, sums[i]);
-    }
+    UNROLL for (int i = 0; i < quads * each; i++) { vf_store(PRODUCT_AT(i), sums[i]); }
     pass->fetch = fetch;
 }
 
-static void multiply_quads(const winograd_quads *q) {
-    const size_t quad_size = (q->channels + GEMM_PANEL - 1) / GEMM_PANEL * QUAD_SQUARE;
-    quad_pass p = {.tap_step = q->channels * GEMM_PANEL,
-                   .fetch = (const char *)q->upcoming,
-                   .fetch_step = sizeof(float) * 9 * GEMM_PANEL / (SQUARE_SIDE * q->quads)};
-    for (p.first = 0; p.first < q->channels; p.first = p.last) {
-        p.last = p.first + QUAD_DEPTH < q->channels ? p.first + QUAD_DEPTH : q->channels;
-        for (size_t quad = 0; quad < q->quads; quad++)
-            for (size_t row = 0; row < SQUARE_SIDE; row++) {
-                p.filters = filter_rows_for(row, q->filters, p.tap_step);
-                p.inputs = q->inputs + quad * quad_size + row * QUAD_ROW;
-                p.products = q->products + quad * QUAD_SQUARE + row * QUAD_ROW;
-                if (p.filters.point != 0)
-                    multiply_quad_row(true, &p);
-                else
-                    multiply_quad_row(false, &p);
-            }
+VEC_INLINE void multiply_quad_rows(int quads, quad_pass *p) {
+    UNROLL for (int i = 0; i < SQUARE_SIDE * quads; i++) {
+        multiply_quad_row(quads, i / quads, i % quads, p);
     }
 }
+
+static void multiply_quads(const winograd_quads *q) {
+    const size_t depths = (q->channels + QUAD_DEPTH - 1) / QUAD_DEPTH;
+    quad_pass p = {.filters = q->filters,
+                   .tap_step = q->channels * GEMM_PANEL,
+                   .quad_size = depths * QUAD_INPUTS,
+                   .fetch = (const char *)q->upcoming,
+                   .fetch_step = sizeof(float) * 9 * GEMM_PANEL / (SQUARE_SIDE * q->quads)};
+    memset(q->products, 0, q->quads * QUAD_SQUARE * sizeof(float));
+    for (p.first = 0; p.first < q->channels; p.first = p.last) {
+        p.last = p.first + QUAD_DEPTH < q->channels ? p.first + QUAD_DEPTH : q->channels;
+        for (size_t quad = 0; quad < q->quads; quad += 2) {
+            p.inputs = q->inputs + quad * p.quad_size + p.first / QUAD_DEPTH * QUAD_INPUTS;
+            p.products = q->products + quad * QUAD_SQUARE;
+            if (quad + 1 < q->quads)
+                multiply_quad_rows(2, &p);
+            else
+                multiply_quad_rows(1, &p);
+        }
+    }
+    unpair_products(q->products, q->quads * QUAD_SQUARE);
+}
+#endif
 
 KERNEL_TABLE(winograd_kernels) = {
     .square_inputs = square_inputs,
@@ -344,5 +367,9 @@ KERNEL_TABLE(winograd_kernels) = {
     .line_filters = line_filters,
     .square_outputs = square_outputs,
     .line_outputs = line_outputs,
-    .multiply_quads = VF_LANES == GEMM_PANEL && VF_REGISTERS == 32 ? multiply_quads : NULL,
+
+#if VF_HAS_GROUPS
+    .pair_tiles = pair_tiles,
+    .multiply_quads = multiply_quads,
+#endif
 };

@@ -15,7 +15,8 @@ enum {
     SQUARE_SIDE = 6,
     SQUARE_POINTS = SQUARE_SIDE * SQUARE_SIDE,
     LINE_POINTS = 8,
-    QUAD_TILES = 4, /* see multiply_quads */
+    QUAD_TILES = 4,  /* see multiply_quads */
+    QUAD_DEPTH = 32, /* channels whose filters stay in the first cache together */
 };
 
 /* Where a tile's outputs go. */
@@ -45,17 +46,17 @@ typedef struct winograd_filters {
 /* Products of a panel of 3x3 filters with groups of QUAD_TILES tiles. */
 typedef struct winograd_quads {
     size_t quads, channels;
-    const float *inputs; /* [quad][channel / 16][point][tile][channel % 16] */
+    const float *inputs; /* [quad][channel / QUAD_DEPTH][point][tile][the rest], after pair_tiles */
     const float *filters;
     float *products;       /* [quad][point][tile][16] */
     const float *upcoming; /* the next panel, or this one */
 } winograd_quads;
 
 typedef struct winograd_kernels {
-    /* Each takes a pointer for each of a tile's pixels. Squares go to groups of 16 channels that
-     * are `panel_step` apart. */
+    /* Each takes a pointer for each of a tile's pixels. Squares go to groups of QUAD_DEPTH channels
+     * that are `depth_step` apart. */
     void (*square_inputs)(const float *const *pixels, size_t channels, float *to, size_t point_step,
-                          size_t panel_step);
+                          size_t depth_step);
     void (*line_inputs)(const float *const *pixels, size_t channels, float *to, size_t point_step);
     /* Gives the points of one row of the square. */
     void (*square_filters)(const float *panel, size_t row, const winograd_filters *f);
@@ -65,6 +66,8 @@ typedef struct winograd_kernels {
      * larger than others that their rounding errors could swamp those. */
     bool (*square_outputs)(const winograd_strip *s, const float *products, const winograd_tile *t);
     bool (*line_outputs)(const winograd_strip *s, const float *products, const winograd_tile *t);
+    /* Interleaves, in place, each two rows of QUAD_DEPTH floats: two tiles' inputs at one point. */
+    void (*pair_tiles)(float *inputs, size_t count);
     /* For few tiles: transforms the filters in registers as it multiplies. NULL on instruction sets
      * that have too few of those. */
     void (*multiply_quads)(const winograd_quads *q);

@@ -23,6 +23,9 @@ extern const op_def op_pack_filters;
  * outputs are the node's. */
 extern const op_def op_image_pipeline;
 
+/* Fills an image op's window, and gives its output's shape as if that had the input's channels. */
+MUST_USE ov_status_e image_window(const node *n, window *w, shape *out);
+
 static inline bool is_image_convolution(const node *n) {
     return n->op == &op_image_convolution || n->op == &op_image_deconvolution;
 }

@@ -10,6 +10,11 @@ static size_t chunk_inputs(const layer *l) {
     return max_size(TERM_FLOATS / term_width(l), FEWEST_INPUTS);
 }
 
+static size_t narrow_count_of(const layer *l) {
+    if (layer_tap_rows(l) > MOST_KEPT_MATRICES) return 0;
+    return layer_narrow_count(l, 1, l->filters.inputs, term_width(l));
+}
+
 /* Whether each output of a row has exactly one term, so that the terms are the row. */
 static bool terms_tile_the_row(const layer *l) {
     const window_axis *x = &l->window.axes[AXIS_X];
@@ -22,6 +27,7 @@ typedef struct row_job {
     const layer_buffers *buffers;
     const float **rows; /* the inputs of each row of taps */
     float *terms, *out;
+    size_t narrow_count;
 } row_job;
 
 static void fill_with_bias(const row_job *j, size_t pixels, float *to) {
@@ -52,7 +58,7 @@ static bool multiply_inputs(const row_job *j, size_t group, interval inputs, con
         g.a = j->rows[i] + inputs.first * l->in_channels + group * depth;
         g.b = j->buffers->in[CONV_FILTERS].data +
               (group * tap_rows + i) * gemm_packed_count(depth, width);
-        gemm_kernels_get()->multiply(&g);
+        layer_multiply(j->buffers, &g, j->narrow_count, i);
         g.bias = NULL;
         g.residual = to;
     }
@@ -109,7 +115,9 @@ static size_t pointers_size(const layer *l) {
 }
 
 static void deconvolution_compute(const layer *l, const layer_buffers *b, const image_part *part) {
-    row_job j = {l, b, b->scratch, (float *)((char *)b->scratch + pointers_size(l)), NULL};
+    row_job j = {l,          b,
+                 b->scratch, (float *)((char *)b->scratch + pointers_size(l)),
+                 NULL,       narrow_count_of(l)};
     const size_t chunk = chunk_inputs(l) * l->column_step;
     for (size_t row = part->rows.first; row < part->rows.last; row++) {
         layer_input_rows(l, &b->in[CONV_X], row, j.rows);
@@ -137,6 +145,8 @@ ov_status_e deconvolution_layer(layer *l) {
         return fail_no_memory();
     l->compute = deconvolution_compute;
     l->kernel = "transposed";
+    if (narrow_count_of(l))
+        l->kept_size = kept_matrices_size(layer_tap_rows(l), narrow_count_of(l));
     l->column_step = (size_t)x->stride;
     l->scratch_size = pointers_size(l) + terms * sizeof(float);
     return OK;

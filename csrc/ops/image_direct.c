@@ -17,14 +17,6 @@ static bool reads_padding(const window_axis *a) {
     return a->pad_begin > 0 || window_start(a, a->out - 1) + window_extent(a) > a->in;
 }
 
-bool window_is_pointwise(const window *w) {
-    for (int i = 0; i < WINDOW_AXES; i++) {
-        const window_axis *a = &w->axes[i];
-        if (a->kernel != 1 || a->stride != 1 || a->pad_begin || a->in != a->out) return false;
-    }
-    return true;
-}
-
 /* Drops leading and trailing taps that are padding for every output, as in very short signals. */
 static interval useful_taps(const window *w) {
     int64_t first = 0, last = 0;
@@ -130,7 +122,7 @@ static void multiply_block(const layer *l, const direct *d, const layer_buffers 
     else
         g.a_rows = point_to_runs(l, d, b, row, pixels, group * f->inputs);
     if (!l->is_paired) {
-        gemm_kernels_get()->multiply(&g);
+        layer_multiply(b, &g, d->narrow_count, 0);
         return;
     }
     const float *pairing = b->in[CONV_PAIRING].data;
@@ -224,16 +216,19 @@ ov_status_e direct_layer(layer *l, arena *memory) {
     direct *d = arena_alloc(memory, 1, sizeof *d);
     if (!d) return fail_no_memory();
     TRY(direct_plan(l, memory, d));
+    d->narrow_count = layer_narrow_count(l, interval_size(d->runs), d->run_size, l->out_channels);
+    if (d->narrow_count) l->kept_size = kept_matrices_size(1, d->narrow_count);
     const size_t strip = gemm_kernels_get()->tile_columns;
     l->compute = direct_compute;
-    static const char *const names[2][2] = {{"direct", "paired direct"},
-                                            {"pointwise", "paired pointwise"}};
-    l->kernel = names[d->pointwise][l->is_paired];
+    static const char *const names[2][3] = {{"direct", "paired direct", "narrow direct"},
+                                            {"pointwise", "paired pointwise", "narrow pointwise"}};
+    l->kernel = names[d->pointwise][d->narrow_count ? 2 : l->is_paired];
     l->params = d;
     l->column_step = BLOCK_STEP;
     l->channel_step = l->filters.groups > 1          ? l->filters.outputs
                       : l->out_channels >= 2 * strip ? strip
                                                      : GEMM_PANEL;
+    if (d->narrow_count) l->channel_step = 0;
     l->scratch_size = d->scratch_size;
     return OK;
 }

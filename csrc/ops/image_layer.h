@@ -93,6 +93,19 @@ void layer_begin(const node *n, layer *l);
 /* Points to each input row that the taps of an output row cover, or sets NULL for padding. */
 void layer_input_rows(const layer *l, const image *x, size_t row, const float **rows);
 
+/* The floats that the narrow product needs for a matrix of filters, or 0 if that product does not
+ * pay. It takes all of a layer's channels at once, and `runs` runs of each pixel's inputs. */
+size_t layer_narrow_count(const layer *l, size_t runs, size_t run_size, size_t columns);
+
+/* Kept memory for up to MOST_KEPT_MATRICES arranged matrices: a bit says that each is ready. */
+enum { MOST_KEPT_MATRICES = 32 };
+static inline size_t kept_matrices_size(size_t matrices, size_t narrow_count) {
+    return MEM_ALIGNMENT + matrices * narrow_count * sizeof(float);
+}
+
+/* Multiplies plainly or, given a `narrow_count`, by kept matrix number `index`. */
+void layer_multiply(const layer_buffers *b, const gemm *g, size_t narrow_count, size_t index);
+
 /* Makes `l`, which must live in the step's memory, what the step runs. */
 MUST_USE ov_status_e layer_prepare_step(step *s, const layer *l);
 

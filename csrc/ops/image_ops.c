@@ -1,8 +1,7 @@
 /* The shapes of the image ops, and the choice of a method for each. */
 #include "ops/winograd.h"
 
-/* Fills the window, and gives the shape of the output as if it had the input's channels. */
-static ov_status_e image_window(const node *n, window *w, shape *out) {
+ov_status_e image_window(const node *n, window *w, shape *out) {
     const value *x = n->in[0];
     const attr *kernel = node_attr(n, "kernel"), *asked = node_attr(n, "output_shape");
     const bool has_asked = asked && asked->count;

@@ -85,13 +85,17 @@ static void run_slices(const void *context, size_t first, size_t last, int worke
             images[id] = image_of(s, id, job / p->slices, &schedule->rings[id],
                                   (float *)(memory + p->rings_at));
         for (size_t i = 0; i < schedule->task_count; i++) {
-            const band_task *task = &schedule->tasks[i];
-            const node *n = p->body->nodes[task->layer];
-            const layer *l = &p->layers[task->layer];
+            const band *task = &schedule->tasks[i].output, *next = &schedule->tasks[i].upcoming;
+            const image *ahead = &images[next->node];
+            const node *n = p->body->nodes[task->node];
+            const layer *l = &p->layers[task->node];
             for (size_t j = 0; j < n->in_count; j++) in[j] = images[n->in[j]->producer->id];
-            const layer_buffers b = {
-                in, images[n->id], memory + p->scratch_at, memory + p->places[n->id].kept_at, NULL,
-                0};
+            const layer_buffers b = {in,
+                                     images[n->id],
+                                     memory + p->scratch_at,
+                                     memory + p->places[n->id].kept_at,
+                                     next->last ? image_row(ahead, next->first) : NULL,
+                                     (next->last - next->first) * ahead->row_size * sizeof(float)};
             l->compute(l, &b,
                        &(image_part){
                            {task->first, task->last}, {0, layer_width(l)}, {0, l->out_channels}});

@@ -20,8 +20,13 @@ interval pipeline_rows_read(const node *n, const layer *l, size_t index, interva
 size_t pipeline_slices(size_t batch, size_t threads);
 
 /* The order in which one slice of an image is computed, and where its rows are kept. */
+typedef struct band {
+    uint32_t node, first, last;
+} band;
+
 typedef struct band_task {
-    uint32_t layer, first, last;
+    band output;
+    band upcoming; /* rows that a later task needs from beyond the cache; may be empty */
 } band_task;
 
 typedef struct band_ring {

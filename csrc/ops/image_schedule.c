@@ -12,6 +12,7 @@ typedef struct progress {
     size_t band, step; /* rows are computed `band` at most at a time, up to a multiple of `step` */
     size_t first_task, last_task;
     bool is_output;
+    interval cached; /* the rows that were last touched */
 } progress;
 
 typedef struct scheduler {
@@ -25,7 +26,15 @@ typedef struct scheduler {
 
 static bool is_layer(const scheduler *s, size_t id) { return s->layers[id].compute != NULL; }
 
+static band band_of(size_t id, interval rows) {
+    return (band){(uint32_t)id, (uint32_t)rows.first, (uint32_t)rows.last};
+}
+
 static size_t row_floats(const layer *l) { return layer_width(l) * l->out_channels; }
+
+static bool multiplies_matrices(const layer *l) {
+    return l->filters.groups && !filters_are_depthwise(&l->filters);
+}
 
 /* Matrix products want enough pixels to pay for reading their weights. Other layers compute no
  * more than they are asked for. */
@@ -34,7 +43,7 @@ static void size_bands(const layer *l, progress *p) {
         max_size(row_floats(l), (size_t)l->window.axes[AXIS_X].in * l->in_channels);
     p->band = div_up(BAND_FLOATS, widest);
     p->step = 1;
-    if (l->filters.groups && !filters_are_depthwise(&l->filters)) {
+    if (multiplies_matrices(l)) {
         p->band = max_size(p->band, div_up(BAND_PIXELS, layer_width(l)));
         p->step = p->band = round_up(p->band, l->row_step);
     }
@@ -99,8 +108,7 @@ static ov_status_e compute_until(scheduler *s, size_t id, size_t until) {
         p->done = rows.last;
         keep_rows_from(s, id, rows.first);
         TRY(mem_reserve(&s->tasks, &s->capacity, s->schedule->task_count + 1, sizeof *s->tasks));
-        s->tasks[s->schedule->task_count++] =
-            (band_task){(uint32_t)id, (uint32_t)rows.first, (uint32_t)rows.last};
+        s->tasks[s->schedule->task_count++] = (band_task){.output = band_of(id, rows)};
     }
     return OK;
 }
@@ -115,7 +123,7 @@ static void place_rings(scheduler *s) {
     band_schedule *schedule = s->schedule;
     size_t live[MOST_PIPELINE_LAYERS], live_count = 0; /* by rising offset */
     for (size_t task = 0; task < schedule->task_count; task++) {
-        const size_t id = s->tasks[task].layer;
+        const size_t id = s->tasks[task].output.node;
         const progress *p = &s->progress[id];
         if (p->first_task != task || p->is_output) continue;
         band_ring *ring = &schedule->rings[id];
@@ -132,6 +140,42 @@ static void place_rings(scheduler *s) {
     }
 }
 
+/* Has the nearest matrix product before `task` that is still free fetch whichever of these rows
+ * are not in the cache. Layers that do little else than move data would wait for them. */
+static void fetch_before(scheduler *s, size_t task, size_t id, interval rows) {
+    enum { CACHE_FLOATS = 192 << 10, FURTHEST_BACK = 12 };
+    const value *v = s->body->nodes[id]->out[0];
+    const size_t ring = s->schedule->rings[id].rows;
+    if (v->shape.rank != IMAGE_RANK || rows.first == rows.last ||
+        (ring ? ring : (size_t)v->shape.dims[1]) * shape_span(&v->shape, 2, IMAGE_RANK) <
+            CACHE_FLOATS)
+        return;
+    interval *cached = &s->progress[id].cached, missing = rows;
+    if (rows.first >= cached->first) missing.first = max_size(rows.first, cached->last);
+    if (missing.first >= missing.last) return;
+    *cached = rows;
+    for (size_t i = task; i-- > 0 && task - i <= FURTHEST_BACK;) {
+        band_task *earlier = &s->tasks[i];
+        if (earlier->upcoming.last || !multiplies_matrices(&s->layers[earlier->output.node]))
+            continue;
+        earlier->upcoming = band_of(id, missing);
+        return;
+    }
+}
+
+static void plan_fetches(scheduler *s) {
+    for (size_t task = 0; task < s->schedule->task_count; task++) {
+        const band *b = &s->tasks[task].output;
+        const node *n = s->body->nodes[b->node];
+        const interval rows = {b->first, b->last};
+        for (size_t i = 0; i < n->in_count; i++)
+            if (n->in[i]->shape.rank == IMAGE_RANK)
+                fetch_before(s, task, n->in[i]->producer->id,
+                             pipeline_rows_read(n, &s->layers[n->id], i, rows));
+        fetch_before(s, task, n->id, rows);
+    }
+}
+
 static ov_status_e fill_schedule(scheduler *s, size_t slice, size_t slices, arena *memory) {
     const graph *g = s->body;
     s->schedule->rings = arena_alloc(memory, g->node_count, sizeof(band_ring));
@@ -142,6 +186,7 @@ static ov_status_e fill_schedule(scheduler *s, size_t slice, size_t slices, aren
         TRY(compute_until(s, id, s->progress[id].rows.last));
     }
     place_rings(s);
+    plan_fetches(s);
     if (!s->tasks) return OK;
     s->schedule->tasks = arena_copy(memory, s->tasks, s->schedule->task_count, sizeof *s->tasks);
     return s->schedule->tasks ? OK : fail_no_memory();

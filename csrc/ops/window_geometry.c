@@ -113,6 +113,14 @@ ov_status_e window_resolve(const node *n, const window_sizes *sizes, window *w) 
     return OK;
 }
 
+bool window_is_pointwise(const window *w) {
+    for (int i = 0; i < WINDOW_AXES; i++) {
+        const window_axis *a = &w->axes[i];
+        if (a->kernel != 1 || a->stride != 1 || a->pad_begin || a->in != a->out) return false;
+    }
+    return true;
+}
+
 void window_output_dims(const window *w, int rank, int64_t *dims) {
     for (int i = 0; i < rank; i++) dims[i] = w->axes[WINDOW_AXES - rank + i].out;
 }

@@ -39,6 +39,9 @@ typedef struct window_sizes {
  * convolution if it has the attribute output_padding. */
 MUST_USE ov_status_e window_resolve(const node *n, const window_sizes *sizes, window *w);
 
+/* Whether each output reads only the input at its own position. */
+bool window_is_pointwise(const window *w);
+
 /* Writes the output lengths of the last `rank` axes. */
 void window_output_dims(const window *w, int rank, int64_t *dims);
 

@@ -119,10 +119,13 @@ static void multiply_quads(const job *j, interval strip) {
     j->kernels->multiply_quads(&q);
 }
 
-/* Where a tile's first point lies among quads that hold `panels` panels of channels. */
-static size_t quad_offset(size_t tile, size_t panels) {
-    return (tile / QUAD_TILES * panels * SQUARE_POINTS * QUAD_TILES + tile % QUAD_TILES) *
-           GEMM_PANEL;
+/* Where a tile's first point lies, among quads that hold `groups` groups of `size` channels. */
+static size_t quad_offset(size_t tile, size_t groups, size_t size) {
+    return (tile / QUAD_TILES * groups * SQUARE_POINTS * QUAD_TILES + tile % QUAD_TILES) * size;
+}
+
+static size_t quad_input_offset(const winograd *w, size_t tile) {
+    return quad_offset(tile, div_up(w->depth, QUAD_DEPTH), QUAD_DEPTH);
 }
 
 /* Outputs */
@@ -154,7 +157,8 @@ static void write_outputs(const job *j, interval strip) {
     };
     for (size_t i = 0; i < j->tile_count; i++) {
         const winograd_tile *t = &j->tiles[i].tile;
-        const float *products = j->products + (quads ? quad_offset(i, 1) : i * w->strip);
+        const float *products =
+            j->products + (quads ? quad_offset(i, 1, GEMM_PANEL) : i * w->strip);
         if (!(w->form == WINOGRAD_LINES ? j->kernels->line_outputs
                                         : j->kernels->square_outputs)(&s, products, t))
             compute_directly(j, &j->tiles[i], strip);
@@ -183,13 +187,14 @@ static void transform_square(const job *j, const float *const *rows, size_t colu
     for (size_t i = 0; i < SQUARE_SIDE; i++)
         point_to_pixels(j, rows[i], window_start(x, (int64_t)column), x->dilation, SQUARE_SIDE,
                         pixels + i * SQUARE_SIDE);
-    const size_t panels = div_up(w->depth, GEMM_PANEL), quad_step = (size_t)QUAD_TILES * GEMM_PANEL;
+    const size_t quad_step = (size_t)QUAD_TILES * QUAD_DEPTH;
     if (w->form == WINOGRAD_QUADS)
-        j->kernels->square_inputs(pixels, w->depth, j->inputs + quad_offset(tile, panels),
+        j->kernels->square_inputs(pixels, w->depth, j->inputs + quad_input_offset(w, tile),
                                   quad_step, SQUARE_POINTS * quad_step);
     else
-        j->kernels->square_inputs(pixels, w->depth, j->inputs + tile * panels * GEMM_PANEL,
-                                  w->input_step, GEMM_PANEL);
+        j->kernels->square_inputs(pixels, w->depth,
+                                  j->inputs + tile * round_up(w->depth, GEMM_PANEL), w->input_step,
+                                  QUAD_DEPTH);
 }
 
 /* The phases of a stride are adjacent pixels, so away from the edges they go through together. */
@@ -221,8 +226,11 @@ static void transform_line(const job *j, const float *const *rows, size_t column
 static void finish_block(job *j) {
     static const float *const no_rows[SQUARE_SIDE] = {NULL};
     const winograd *w = j->plan;
-    for (size_t i = j->tile_count; w->form == WINOGRAD_QUADS && i % QUAD_TILES; i++)
-        transform_square(j, no_rows, 0, i);
+    if (w->form == WINOGRAD_QUADS) {
+        size_t tiles = j->tile_count;
+        for (; tiles % QUAD_TILES; tiles++) transform_square(j, no_rows, 0, tiles);
+        j->kernels->pair_tiles(j->inputs, quad_input_offset(w, tiles));
+    }
     for (size_t first = j->channels.first; first < j->channels.last; first += w->strip) {
         const interval strip = {first, min_size(first + w->strip, j->channels.last)};
         (w->form == WINOGRAD_QUADS ? multiply_quads : multiply_points)(j, strip);

@@ -40,7 +40,7 @@ static void size_blocks(const layer *l, winograd *w, size_t input_lanes) {
     double rows = (double)tiles + FILTER_WORK * blocks;
     const double quad_rows = (double)round_up(tiles, QUAD_TILES) * QUAD_SLOWDOWN;
     if (w->form == WINOGRAD_SQUARES && winograd_kernels_get()->multiply_quads &&
-        quad_rows < rows + (double)2) {
+        quad_rows < rows * (double)110 / 100) {
         w->form = WINOGRAD_QUADS;
         w->keeps_filters = false;
         w->strip = GEMM_PANEL;
@@ -92,7 +92,7 @@ static size_t staggered(size_t floats) { return (div_up(floats, GEMM_PANEL) | 1)
 
 static void lay_out_scratch(layer *l, winograd *w) {
     const bool quads = w->form == WINOGRAD_QUADS;
-    w->input_step = staggered(w->block * round_up(w->depth, GEMM_PANEL));
+    w->input_step = staggered(w->block * round_up(w->depth, quads ? QUAD_DEPTH : GEMM_PANEL));
     w->filter_step = staggered(w->depth * (w->keeps_filters ? padded_outputs(l) : w->strip));
     w->product_step = staggered(w->block * w->strip);
     const size_t filter_points =

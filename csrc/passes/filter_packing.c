@@ -39,10 +39,12 @@ static bool may_have_few_pixels(const node *n) {
 
 /* Returns the pairing table, or NULL if the filters stay as they are. */
 static value *balance(graph *g, const node *n, float *packed) {
+    enum { LEAST_DEPTH = 64, LEAST_WEIGHTS = 8 << 10 }; /* the plain product needs no copy */
     const size_t outputs = value_count(n->in[CONV_BIAS]);
     const size_t depth = value_count(n->in[CONV_FILTERS]) / round_up(outputs, GEMM_PANEL);
     if (n->op != &op_image_convolution || attr_int(n, "groups") != 1 ||
-        !gemm_pairing_pays(depth, outputs) || !has_short_windows(n) || may_have_few_pixels(n))
+        !gemm_pairing_pays(depth, outputs) || !has_short_windows(n) || may_have_few_pixels(n) ||
+        depth < LEAST_DEPTH || depth * outputs < LEAST_WEIGHTS)
         return NULL;
     return pass_balance_weights(g, depth, outputs, packed);
 }

@@ -1,6 +1,6 @@
-/* The mean or maximum over a whole image, as in squeeze-and-excite blocks, becomes a pool along
- * each row and then one down the column that results. The first can share a pipeline with the layer
- * that makes the rows, and see them while they are in the cache. */
+/* Rewrites squeeze-and-excite blocks, which scale an image by a function of its mean, so that the
+ * image goes through memory as few times as possible. */
+
 #include "ops/image_pipeline.h"
 #include "ops/int_list.h"
 #include "ops/math.h"
@@ -10,7 +10,6 @@
 static bool reduces_an_image(const node *n) {
     if (n->op != &op_reduce_mean && n->op != &op_reduce_max) return false;
     const value *x = n->in[0];
-
     int_list axes;
     uint32_t set;
     return is_image_op(x->producer) && x->shape.rank == IMAGE_RANK && value_count(x) > 0 &&
@@ -26,15 +25,53 @@ static value *add_pool(graph *g, value *x, int64_t rows, int64_t columns, bool m
                    ATTRS(A_INTS("kernel", kernel, 2), A_BOOL("maximum", maximum)), x);
 }
 
+/* Whether `n` is one affine map of each pixel, to at least as many channels. */
+static bool widens_pixels(const node *n) {
+    if (n->op != &op_image_convolution || n->in_count > CONV_RESIDUAL ||
+        attr_int(n, "activation") != ACTIVATION_NONE)
+        return false;
+    window w;
+    shape y;
+    return image_window(n, &w, &y) == OK && window_is_pointwise(&w) &&
+           shape_dim(&y, -1) <= shape_dim(&n->out[0]->shape, -1);
+}
+
+/* A pool along each row can share a pipeline with the layer that makes the rows. The mean of an
+ * affine map is the map of the mean, so that map's output need not exist before the mean does. */
 static bool split_reduction(rewrite *r, const node *n) {
-    if (!reduces_an_image(n)) return false;
     graph *g = r->to;
-    const shape *x = &n->in[0]->shape;
     const bool maximum = n->op == &op_reduce_max;
-    value *y = add_pool(g, rewrite_get(r, n->in[0]), 1, x->dims[2], maximum);
-    y = add_pool(g, y, x->dims[1], 1, maximum);
+    const node *source = rewrite_get(r, n->in[0])->producer;
+    const bool maps_last = !maximum && widens_pixels(source);
+    value *x = maps_last ? source->in[CONV_X] : source->out[0];
+    value *y = add_pool(g, x, 1, shape_dim(&x->shape, 2), maximum);
+    y = add_pool(g, y, shape_dim(&x->shape, 1), 1, maximum);
+    if (maps_last)
+        y = OP_WITH(g, source->op, source->attrs, y, source->in[CONV_FILTERS],
+                    source->in[CONV_PAIRING], source->in[CONV_BIAS]);
     return rewrite_set(r, n->out[0],
                        attr_bool(n, "keep_dims") ? y : OP(g, &op_squeeze, y, INTS(g, 1, 2)));
+}
+
+/* x + x s is x (1 + s). */
+static bool merge_shortcut(rewrite *r, const node *n) {
+    for (size_t i = 0; n->op == &op_add && i < 2; i++) {
+        const value *x = n->in[i], *scaled = n->in[1 - i];
+        const node *product = scaled->producer;
+        if (product->op != &op_multiply || scaled->uses != 1 || !is_image_op(x->producer) ||
+            (product->in[0] != x && product->in[1] != x))
+            continue;
+        const value *scale = product->in[product->in[0] == x];
+        if (value_count(scale) >= value_count(x)) continue;
+        graph *g = r->to;
+        value *factor = OP(g, &op_add, rewrite_get(r, scale), graph_add_scalar(g, F32, 1));
+        return rewrite_set(r, n->out[0], OP(g, &op_multiply, rewrite_get(r, x), factor));
+    }
+    return false;
+}
+
+static bool visit(rewrite *r, const node *n) {
+    return reduces_an_image(n) ? split_reduction(r, n) : merge_shortcut(r, n);
 }
 
 PASS_DEFINE(image_means) = {
@@ -42,5 +79,5 @@ PASS_DEFINE(image_means) = {
     .time = AT_PLAN,
     .order = 62,
     .wants = reduces_an_image,
-    .visit = split_reduction,
+    .visit = visit,
 };
