@@ -27,7 +27,7 @@ SPECIALS = [
 
 def node(op, *inputs, **attrs):
     """Python floats take the type of the other operands."""
-    alike = slice(None) if any(isinstance(x, float) for x in inputs) else slice(0)
+    alike = range(len(inputs)) if any(isinstance(x, float) for x in inputs) else ()
     return make_node(op, inputs, attrs, alike=alike)
 
 

@@ -32,9 +32,7 @@ TOLERANCE = {np.float32: 1e-5, np.float64: 1e-12}
 
 def axis_sets(shape):
     every = range(len(shape))
-    return [
-        axes for n in range(len(shape) + 1) for axes in itertools.combinations(every, n)
-    ]
+    return [axes for n in range(len(shape) + 1) for axes in itertools.combinations(every, n)]
 
 
 def ints(axes):
@@ -48,20 +46,14 @@ def test_reductions_over_every_set_of_axes(shape, dtype):
         noise(*shape, seed=1, dtype=dtype)
     )
     cases = list(itertools.product(REDUCTIONS, axis_sets(shape)))
-    found = run_all(
-        lambda v: [node(op, v, ints(a), keep_dims=len(a) == 1) for op, a in cases], x
-    )
+    found = run_all(lambda v: [node(op, v, ints(a), keep_dims=len(a) == 1) for op, a in cases], x)
     for result, (op, axes) in zip(found, cases, strict=True):
-        expected = REDUCTIONS[op](
-            x.astype(np.float64), axis=axes, keepdims=len(axes) == 1
-        )
+        expected = REDUCTIONS[op](x.astype(np.float64), axis=axes, keepdims=len(axes) == 1)
         slack = TOLERANCE[dtype] * (100 if op == "ReduceProd" else 1)
         assert_close(result, expected, slack, slack * (x.size / result.size) ** 0.5)
 
 
-@pytest.mark.parametrize(
-    "dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64]
-)
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64, np.uint64])
 def test_integer_reductions_are_exact(dtype):
     info = np.iinfo(dtype)
     x = np.random.default_rng(0).integers(info.min, info.max, (5, 300, 7), dtype)
@@ -70,12 +62,8 @@ def test_integer_reductions_are_exact(dtype):
             expected = REDUCTIONS[op](x, axis=axes).astype(dtype)
             assert_same(run(op, x, constants=[ints(axes)]), expected)
     small = x % 50
-    assert_same(
-        run("ReduceMean", small, constants=[1]), (small.sum(1) // 300).astype(dtype)
-    )
-    assert_same(
-        run("ReduceMax", x[:, :0], constants=[1]), np.full((5, 7), info.min, dtype)
-    )
+    assert_same(run("ReduceMean", small, constants=[1]), (small.sum(1) // 300).astype(dtype))
+    assert_same(run("ReduceMax", x[:, :0], constants=[1]), np.full((5, 7), info.min, dtype))
 
 
 def test_logical_reductions():
@@ -89,9 +77,7 @@ def test_long_sums_stay_accurate_on_any_thread_count():
     x = np.full((1_500_000, 2), 0.1, np.float32)
     for axes in ([0], [0, 1]):
         one, two = (
-            run_all(
-                lambda v, a=axes: node("ReduceSum", v, a), x, INFERENCE_NUM_THREADS=n
-            )[0]
+            run_all(lambda v, a=axes: node("ReduceSum", v, a), x, INFERENCE_NUM_THREADS=n)[0]
             for n in (1, 2)
         )
         assert_same(one, two)
@@ -100,17 +86,13 @@ def test_long_sums_stay_accurate_on_any_thread_count():
 
 def test_reductions_of_nothing_and_of_nan():
     empty = np.zeros((3, 0), np.float32)
-    for op, result in zip(
-        REDUCTIONS, [0, np.nan, 1, np.inf, -np.inf, 0, 0], strict=True
-    ):
+    for op, result in zip(REDUCTIONS, [0, np.nan, 1, np.inf, -np.inf, 0, 0], strict=True):
         assert_same(run(op, empty, constants=[1]), np.full(3, result, np.float32))
         assert run(op, empty, constants=[0]).shape == (0,)
     x = noise(70, 70)
     np.fill_diagonal(x[:60], np.resize([np.nan, np.inf, -np.inf], 60))
     for op, axis in itertools.product(["ReduceMin", "ReduceMax", "ReduceSum"], [0, 1]):
-        assert_close(
-            run(op, x, constants=[axis]), REDUCTIONS[op](x, axis=axis), 1e-5, 1e-5
-        )
+        assert_close(run(op, x, constants=[axis]), REDUCTIONS[op](x, axis=axis), 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
@@ -122,20 +104,22 @@ def test_softmax(shape, dtype):
         shifted = x.astype(np.float64) - x.max(axis, keepdims=True)
         logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
         assert_close(run("Softmax", x, axis=axis), np.exp(logs), TOLERANCE[dtype])
-        assert_close(
-            run("LogSoftmax", x, axis=axis - len(shape)), logs, *[TOLERANCE[dtype]] * 2
-        )
+        assert_close(run("LogSoftmax", x, axis=axis - len(shape)), logs, *[TOLERANCE[dtype]] * 2)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_log_softmax_keeps_the_digits_of_a_near_certainty(dtype):
+    x = np.array([[0, -18, -18], [2, 2, -np.inf]], dtype)
+    expected = x - x[:, :1] - [[np.log1p(2 * np.exp(-18.0))], [np.log(2)]]
+    assert_close(run("LogSoftmax", x, axis=1), expected, TOLERANCE[dtype])
+    assert_close(run("LogSoftmax", x.T, axis=0), expected.T, TOLERANCE[dtype])
 
 
 def test_softmax_keeps_nan_within_its_row():
     x = noise(20, 20)
     x[3, 18], x[5, 1] = np.nan, np.inf
-    assert_same(
-        np.isnan(run("Softmax", x, axis=1)), np.isin(np.indices(x.shape)[0], [3, 5])
-    )
-    assert_same(
-        np.isnan(run("Softmax", x, axis=0)), np.isin(np.indices(x.shape)[1], [18, 1])
-    )
+    assert_same(np.isnan(run("Softmax", x, axis=1)), np.isin(np.indices(x.shape)[0], [3, 5]))
+    assert_same(np.isnan(run("Softmax", x, axis=0)), np.isin(np.indices(x.shape)[1], [18, 1]))
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
@@ -173,15 +157,9 @@ def test_group_and_batch_norms(shape, dtype):
     scale, shift, mean, variance = (v.reshape(-1, *[1] * (x.ndim - 2)) for v in vectors)
     for groups in (1, 4, 12):
         rows = x.astype(np.float64).reshape(len(x), groups, -1)
-        rows = (rows - rows.mean(2, keepdims=True)) / np.sqrt(
-            rows.var(2, keepdims=True) + 0.01
-        )
-        found = run(
-            "GroupNormalization", x, *vectors[:2], num_groups=groups, epsilon=0.01
-        )
-        assert_close(
-            found, rows.reshape(shape) * scale + shift, *[TOLERANCE[dtype]] * 2
-        )
+        rows = (rows - rows.mean(2, keepdims=True)) / np.sqrt(rows.var(2, keepdims=True) + 0.01)
+        found = run("GroupNormalization", x, *vectors[:2], num_groups=groups, epsilon=0.01)
+        assert_close(found, rows.reshape(shape) * scale + shift, *[TOLERANCE[dtype]] * 2)
     expected = (x - mean) / np.sqrt(variance + 0.25) * scale + shift
     for arrays, constants in [(vectors, []), ([], vectors)]:
         found = run("BatchNormInference", x, *arrays, constants=constants, epsilon=0.25)
@@ -189,25 +167,15 @@ def test_group_and_batch_norms(shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", TOLERANCE)
-@pytest.mark.parametrize(
-    ("axes", "size"), [([1], 5), ([1], 4), ([2, 3], 3), ([3], 99), ([], 3)]
-)
+@pytest.mark.parametrize(("axes", "size"), [([1], 5), ([1], 4), ([2, 3], 3), ([3], 99), ([], 3)])
 def test_local_response_norm(axes, size, dtype):
     x = noise(2, 7, 30, 25, dtype=dtype)
     sums = x.astype(np.float64) ** 2
     for axis in axes:
-        reach = [
-            ((size - 1) // 2, size // 2) if a == axis else (0, 0) for a in range(4)
-        ]
-        sums = np.lib.stride_tricks.sliding_window_view(
-            np.pad(sums, reach), size, axis
-        ).sum(-1)
-    found = run(
-        "LRN", x, constants=[ints(axes)], alpha=0.5, beta=0.75, bias=2.0, size=size
-    )
-    assert_close(
-        found, x / (2 + 0.5 * sums / size ** len(axes)) ** 0.75, TOLERANCE[dtype]
-    )
+        reach = [((size - 1) // 2, size // 2) if a == axis else (0, 0) for a in range(4)]
+        sums = np.lib.stride_tricks.sliding_window_view(np.pad(sums, reach), size, axis).sum(-1)
+    found = run("LRN", x, constants=[ints(axes)], alpha=0.5, beta=0.75, bias=2.0, size=size)
+    assert_close(found, x / (2 + 0.5 * sums / size ** len(axes)) ** 0.75, TOLERANCE[dtype])
 
 
 @pytest.mark.parametrize(
@@ -224,16 +192,12 @@ def test_top_k_is_stable_and_puts_nan_on_top(shape, axis, dtype):
     if np.issubdtype(dtype, np.floating):
         x.flat[7::211], x.flat[9::97], x.flat[11::131] = np.nan, -np.inf, np.inf
     ranks = np.unique(x, return_inverse=True)[1].reshape(shape)
-    cases = list(
-        itertools.product([0, 1, 3, 60, 5000], ["max", "min"], ["value", "index"])
-    )
+    cases = list(itertools.product([0, 1, 3, 60, 5000], ["max", "min"], ["value", "index"]))
     found = run_all(
         lambda v: [node("TopK", v, k, axis=axis, mode=m, sort=s) for k, m, s in cases],
         x,
     )
-    for values, indices, (k, mode, sort) in zip(
-        found[::2], found[1::2], cases, strict=True
-    ):
+    for values, indices, (k, mode, sort) in zip(found[::2], found[1::2], cases, strict=True):
         order = np.argsort(-ranks if mode == "max" else ranks, axis, kind="stable")
         order = order.take(np.arange(min(k, shape[axis])), axis)
         order = np.sort(order, axis) if sort == "index" else order
@@ -243,28 +207,16 @@ def test_top_k_is_stable_and_puts_nan_on_top(shape, axis, dtype):
 
 def test_top_k_of_sorted_rows_with_k_as_an_input():
     x = np.arange(3000, dtype=np.float32)
-    assert_same(
-        run("TopK", x, np.int64(4), axis=0, mode="max", sort="value"), x[:-5:-1]
-    )
+    assert_same(run("TopK", x, np.int64(4), axis=0, mode="max", sort="value"), x[:-5:-1])
 
 
-@pytest.mark.parametrize(
-    "dtype", [np.float32, np.float64, np.int32, np.int64, np.uint8]
-)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64, np.uint8])
 def test_cum_sum(dtype):
     for shape in [(1,), (3, 23, 2), (5, 1100), (4, 0)]:
         x = np.rint(noise(*shape) * 9).astype(np.int64).astype(dtype)
-        for axis, exclusive, reverse in itertools.product(
-            range(x.ndim), *[[False, True]] * 2
-        ):
-            sums = (
-                np.flip(np.flip(x, axis).cumsum(axis), axis)
-                if reverse
-                else x.cumsum(axis)
-            )
-            found = run(
-                "CumSum", x, constants=[axis], exclusive=exclusive, reverse=reverse
-            )
+        for axis, exclusive, reverse in itertools.product(range(x.ndim), *[[False, True]] * 2):
+            sums = np.flip(np.flip(x, axis).cumsum(axis), axis) if reverse else x.cumsum(axis)
+            found = run("CumSum", x, constants=[axis], exclusive=exclusive, reverse=reverse)
             assert_same(found, (sums - x if exclusive else sums).astype(dtype))
 
 

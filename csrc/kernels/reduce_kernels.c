@@ -5,7 +5,7 @@
 
 SHARED vf sum_across(vf *parts, size_t count) { return fold_across(REDUCE_SUM, parts, count); }
 SHARED vf peak_across(vf *parts, size_t count) { return fold_across(FOLD_PEAK, parts, count); }
-SHARED vf shared_log(vf x) { return vf_log(x); }
+SHARED vf log_of_sum(vf others, vf ties) { return vf_log1p(others + (ties - 1)); }
 
 VEC_INLINE void reduce_rows(int kind, size_t rows, size_t n, const float *x, size_t stride,
                             float *y) {
@@ -70,7 +70,9 @@ static void softmax_group(bool logarithm, size_t rows, size_t n, const float *x,
             fold_row(FOLD_EXP, n, x + i * n, vf_splat(peaks[i]), logarithm ? NULL : y + i * n);
     const vf sums = sum_across(parts, rows);
     const vf centers = logarithm ? peaks : vf_zero(), factors = logarithm ? vf_splat(1) : 1 / sums;
-    const vf shifts = logarithm ? -shared_log(sums) : vf_zero();
+    for (size_t i = 0; logarithm && i < rows; i++)
+        parts[i] = fold_row(FOLD_TIES, n, x + i * n, vf_splat(peaks[i]), NULL);
+    const vf shifts = logarithm ? -log_of_sum(sums, sum_across(parts, rows)) : vf_zero();
     for (size_t i = 0; i < rows; i++)
         rescale(n, (logarithm ? x : y) + i * n, vf_splat(centers[i]), vf_splat(factors[i]),
                 vf_splat(shifts[i]), y + i * n);
@@ -129,6 +131,9 @@ SHARED void sum_columns_about(int kind, size_t n, size_t columns, const float *x
         if (kind == FOLD_EXP)
             fold_columns(FOLD_EXP, rows, columns, from, stride, (const float *)centers,
                          terms ? terms + i * stride : NULL, (float *)block);
+        else if (kind == FOLD_TIES)
+            fold_columns(FOLD_TIES, rows, columns, from, stride, (const float *)centers, NULL,
+                         (float *)block);
         else if (kind == REDUCE_SUM_SQUARES)
             fold_columns(REDUCE_SUM_SQUARES, rows, columns, from, stride, (const float *)centers,
                          NULL, (float *)block);
@@ -155,10 +160,11 @@ static void normalize_columns(const norm *how, size_t n, size_t columns, const f
         const bool logarithm = how->kind == NORM_LOG_SOFTMAX;
         max_columns(n, columns, x, stride, (float *)centers);
         sum_columns_about(FOLD_EXP, n, columns, x, stride, centers, logarithm ? NULL : y, sums);
+        if (logarithm) sum_columns_about(FOLD_TIES, n, columns, x, stride, centers, NULL, shifts);
         for (size_t j = 0; j < vectors; j++) {
             factors[j] = logarithm ? vf_splat(1) : 1 / sums[j];
             if (logarithm)
-                shifts[j] = -shared_log(sums[j]);
+                shifts[j] = -log_of_sum(sums[j], shifts[j]);
             else
                 centers[j] = vf_zero();
         }

@@ -10,10 +10,13 @@
 
 #define ROLLED _Pragma("GCC unroll 1")
 
-/* The kinds of reduce_kind, whose squares are those of x - center, and two more. */
+/* The kinds of reduce_kind, whose squares are those of x - center, and three more. */
 typedef enum {
-    FOLD_EXP = REDUCE_KINDS, /* sums exp(x - center), and stores those terms if given a place */
-    FOLD_PEAK,               /* the maximum, which is open if there is a NaN */
+    /* Sums exp(x - center) and stores the terms. With no place for them, it leaves out those that
+     * are exactly 1, so that a sum near 1 keeps its digits for a logarithm. */
+    FOLD_EXP = REDUCE_KINDS,
+    FOLD_TIES, /* counts x == center */
+    FOLD_PEAK, /* the maximum, which is open if there is a NaN */
 } fold_kind;
 
 VEC_INLINE float fold_identity(int kind) {
@@ -41,9 +44,14 @@ VEC_INLINE vf fold_step(int kind, vf total, const float *x, size_t at, size_t n,
     if (kind == FOLD_EXP) {
         /* One product is enough: it only loses digits of terms that are small beside the sum. */
         if (n < VF_LANES) term = vf_keep_n(term, n, 0);
+        const vi ties = term == 0;
         term = vf_exp2_bounded(vf_max(vf_splat(-160), term * (float)M_LOG2E));
-        if (terms) vf_store_upto(terms + at, term, n);
+        if (terms)
+            vf_store_upto(terms + at, term, n);
+        else
+            term = (vf)((vi)term & ~ties);
     }
+    if (kind == FOLD_TIES) term = (vf)((term == center) & (vi)vf_splat(1));
     if (n < VF_LANES) term = vf_keep_n(term, n, fold_identity(kind));
     return kind == REDUCE_SUM_SQUARES ? vf_fma(term, term, total) : fold_combine(kind, total, term);
 }

@@ -70,8 +70,15 @@ static void normalize_f64(const norm *how, size_t n, double *x) {
     double center = how->kind == NORM_MOMENTS ? 0 : -INFINITY, sum = 0;
     if (how->kind != NORM_MOMENTS) {
         for (size_t i = 0; i < n; i++) center = x[i] > center ? x[i] : center;
-        for (size_t i = 0; i < n; i++) sum += exp(x[i] - center);
-        const double log_sum = log(sum);
+        double ties = 0;
+        for (size_t i = 0; i < n; i++) {
+            if (x[i] - center == 0)
+                ties++;
+            else
+                sum += exp(x[i] - center);
+        }
+        const double log_sum = log1p(sum + (ties - 1));
+        sum += ties;
         for (size_t i = 0; i < n; i++)
             x[i] = how->kind == NORM_SOFTMAX ? exp(x[i] - center) / sum : x[i] - center - log_sum;
         return;
