@@ -7,9 +7,11 @@ python examples/embed_with_dask.py reviews.parquet embedded/ --column text
 import argparse
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import semantic_search
 from dask.distributed import Client, Worker, WorkerPlugin, get_worker
 
@@ -61,15 +63,18 @@ def main() -> None:
     options = parser.parse_args()
     if Path(options.destination).exists():
         parser.error(f"{options.destination} exists; name a new folder")
-    frame = dd.read_parquet(options.source)
+    dask.config.set({"dataframe.convert-string": False})  # or lists would be turned into text
+    frame = dd.read_parquet(options.source, index=False)
     if options.column not in frame.columns:
         parser.error(f"there is no column {options.column!r} among {list(frame.columns)}")
+    stored = pq.ParquetDataset(options.source).schema
+    schema = pa.schema([*map(stored.field, frame.columns), ("embedding", pa.list_(pa.float32()))])
 
     with connect(options.scheduler, options.workers) as client:
         client.register_plugin(LoadModel())
         columns = {**frame.dtypes, "embedding": object}
         result = frame.map_partitions(with_embeddings, options.column, meta=columns)
-        result.to_parquet(options.destination, schema={"embedding": pa.list_(pa.float32())})
+        result.to_parquet(options.destination, schema=schema, write_index=False)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def test_two_dask_workers_embed_a_parquet_column(tmp_path):
         "Größe naïve 東京",
         *(f"order {n} is " + "very " * n + "late" for n in range(9)),
     ]
-    frame = pd.DataFrame({"id": range(len(texts)), "review": texts})
+    frame = pd.DataFrame({"id": range(len(texts)), "review": texts, "tags": [["a"]] * len(texts)})
     (tmp_path / "in").mkdir()
     for part in range(3):
         frame[part::3].to_parquet(tmp_path / "in" / f"{part}.parquet", index=False)
@@ -64,6 +64,7 @@ def test_two_dask_workers_embed_a_parquet_column(tmp_path):
     example("embed_with_dask.py", tmp_path / "in", tmp_path / "out", "--column", "review")
 
     result = pd.read_parquet(tmp_path / "out").sort_values("id")
+    assert list(result.columns) == ["id", "review", "tags", "embedding"]
     for text, vector in zip(texts, result["embedding"], strict=True):
         if text is None:
             assert vector is None
