@@ -1,8 +1,21 @@
 """Ops that read, write or find indices, against NumPy and the peers."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from single_op import SIZES, Const, build, f32, noise, run, run_onnxruntime, run_openvino, same
+from single_op import (
+    SIZES,
+    Const,
+    build,
+    f32,
+    noise,
+    onnx_model,
+    run,
+    run_onnxruntime,
+    run_openvino,
+    same,
+)
 
 import pyov
 
@@ -43,6 +56,22 @@ def test_gather_in_batches(rng):
     expected = np.stack([np.take(*pair, 1) for pair in zip(x, indices, strict=True)])
     same(run("Gather", x, indices, 2, batch_dims=1), expected)
     same(run("Gather", x, indices, -2, batch_dims=-1), expected)
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="the system counts no reads")
+def test_unused_rows_of_a_table_stay_in_the_file(rng, tmp_path):
+    table, indices = noise(rng, (8000, 256)), np.array([7999, 3, 4000])
+    path = tmp_path / "table.onnx"
+    path.write_bytes(onnx_model("Gather", Const(table), indices)[0])
+    core = pyov.Core()
+    core.compile_model(build("Gather", table[:1], indices, 0))
+    before = bytes_read()
+    same(core.compile_model(path)([indices])[0], table[indices])
+    assert bytes_read() - before < table.nbytes / 8
 
 
 def test_gather_nd(rng):

@@ -159,6 +159,11 @@ def regions(rng):
     return noise(rng, (2, 12, 20, 25)), boxes, rng.integers(0, 2, 9)
 
 
+def test_few_samples_of_many_channels(rng):
+    inputs = noise(rng, (1, 12, 30, 30)), noise(rng, (1, 2, 5, 2))
+    close(run("GridSample", *inputs), run_onnxruntime("GridSample", *inputs))
+
+
 @pytest.mark.parametrize("ratio", [0, 1, 3])
 @pytest.mark.parametrize("mode", ["avg", "max"])
 def test_roi_align(rng, mode, ratio):

@@ -154,21 +154,6 @@ static void to_bytes(size_t count, const float *restrict from, uint8_t offset,
     }
 }
 
-/* Several channels at a time share the loads of the taps. */
-VEC_INLINE void sample_channels(sampling s, const float *from, float *restrict to,
-                                size_t channels) {
-    for (size_t i = 0; i < s.points; i++) {
-        float sums[8] = {0};
-        for (uint32_t t = s.starts[i]; t < s.starts[i + 1]; t++) {
-            const float *x = from + s.taps[t].offset;
-            UNROLL for (size_t c = 0; c < channels; c++) {
-                sums[c] += x[c * s.from_channel] * s.taps[t].weight;
-            }
-        }
-        UNROLL for (size_t c = 0; c < channels; c++) { to[c * s.to_channel + i] = sums[c]; }
-    }
-}
-
 /* Up to a square of points and channels, which is transposed on its way out. */
 VEC_INLINE void sample_square(sampling s, size_t first, size_t channels, const float *from,
                               float *to) {
@@ -186,25 +171,10 @@ VEC_INLINE void sample_square(sampling s, size_t first, size_t channels, const f
         vf_store_upto(to + c * s.to_channel + first, sums[c], points);
 }
 
-static void sample(const sampling *s, const float *from, float *to) {
-    if (s->channels_last) {
-        for (size_t first = 0; first < s->points; first += VF_LANES)
-            for (size_t c = 0; c < s->channels; c += VF_LANES)
-                sample_square(*s, first, s->channels - c, from + c, to + c * s->to_channel);
-        return;
-    }
-    for (size_t c = 0; c < s->channels;) {
-        const size_t left = s->channels - c, count = left >= 8 ? 8 : left >= 3 ? 3 : 1;
-        const float *source = from + c * s->from_channel;
-        float *target = to + c * s->to_channel;
-        if (count == 8)
-            sample_channels(*s, source, target, 8);
-        else if (count == 3)
-            sample_channels(*s, source, target, 3);
-        else
-            sample_channels(*s, source, target, 1);
-        c += count;
-    }
+static void sample_channels_last(const sampling *s, const float *from, float *to) {
+    for (size_t first = 0; first < s->points; first += VF_LANES)
+        for (size_t c = 0; c < s->channels; c += VF_LANES)
+            sample_square(*s, first, s->channels - c, from + c, to + c * s->to_channel);
 }
 
 VEC_INLINE vf round_down(vf x) {
@@ -256,5 +226,6 @@ static void locate(const grid_axis *axis, const float *coordinates, grid_taps *o
     }
 }
 
-KERNEL_TABLE(resample_kernels) = {blend_rows, filter_pixels,  filter_lanes, add_rows, from_bytes,
-                                  to_bytes,   round_as_bytes, sample,       locate};
+KERNEL_TABLE(resample_kernels) = {blend_rows,     filter_pixels,        filter_lanes,
+                                  add_rows,       from_bytes,           to_bytes,
+                                  round_as_bytes, sample_channels_last, locate};

@@ -34,11 +34,6 @@ typedef struct sampling {
     bool channels_last; /* the image is [pixels, channels]; the output is still planes */
 } sampling;
 
-/* Whether this many taps for each pixel of an image repay a copy of it with the channels last. */
-static inline bool sampling_prefers_channels_last(size_t channels, double taps_per_pixel) {
-    return channels >= 8 && taps_per_pixel >= 0.5;
-}
-
 typedef enum { GRID_LINEAR, GRID_CUBIC, GRID_NEAREST } grid_mode;
 typedef enum { GRID_ZEROS, GRID_BORDER, GRID_REFLECTION } grid_padding;
 enum { GRID_CHUNK = 128, GRID_MOST_TAPS = 4 };
@@ -68,7 +63,7 @@ typedef struct resample_kernels {
     void (*from_bytes)(size_t count, const uint8_t *from, uint8_t offset, float *to);
     void (*to_bytes)(size_t count, const float *from, uint8_t offset, uint8_t *to);
     void (*round_as_bytes)(size_t count, uint8_t offset, float *x);
-    void (*sample)(const sampling *s, const float *from, float *to);
+    void (*sample_channels_last)(const sampling *s, const float *from, float *to);
     /* The taps for GRID_CHUNK coordinates, on which -1 and 1 are the axis's ends. */
     void (*locate)(const grid_axis *axis, const float *coordinates, grid_taps *out);
 } resample_kernels;

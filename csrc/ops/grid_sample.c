@@ -1,10 +1,10 @@
 /* GridSample, with up to four spatial axes. The taps of a chunk of points are found once, and then
  * applied to every channel. */
 #include "base/threads.h"
-#include "kernels/resample_kernels.h"
 #include "ops/copy.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
+#include "ops/sampling.h"
 
 enum { MOST_AXES = 4, MOST_LENGTH = 1 << 23 };
 
@@ -151,11 +151,10 @@ static void sample_chunks(const void *context, size_t first, size_t last, int wo
         const size_t image = item / p->chunks, start = item % p->chunks * GRID_CHUNK;
         const size_t count = min_size(GRID_CHUNK, p->points - start);
         locate_points(s, image * p->points + start, count, w);
-        resample_kernels_get()->sample(&(sampling){count, p->channels, p->pixels, p->points,
-                                                   w->starts, w->taps, p->repack != NULL},
-                                       data + image * p->channels * p->pixels,
-                                       (float *)s->out[0] + image * p->channels * p->points +
-                                           start);
+        sampling_apply(&(sampling){count, p->channels, p->pixels, p->points, w->starts, w->taps,
+                                   p->repack != NULL},
+                       data + image * p->channels * p->pixels,
+                       (float *)s->out[0] + image * p->channels * p->points + start);
     }
 }
 

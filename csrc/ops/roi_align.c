@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "base/threads.h"
-#include "kernels/resample_kernels.h"
 #include "ops/copy.h"
 #include "ops/indices.h"
 #include "ops/int_list.h"
 #include "ops/movement.h"
+#include "ops/sampling.h"
 
 enum { AVERAGE, LARGEST_SAMPLE, LARGEST_CORNER };
 enum { ASYMMETRIC, HALF_PIXEL_FOR_NN, HALF_PIXEL };
@@ -150,7 +150,7 @@ static void average_box(const roi_pooling *p, const float *box, const float *ima
                           down.taps[i].weight * across.taps[j].weight};
         starts[++batch.points] = count;
         if (count < BATCH_TAPS && batch.points < BATCH_BINS && bin + 1 < bins) continue;
-        resample_kernels_get()->sample(&batch, image, to + bin + 1 - batch.points);
+        sampling_apply(&batch, image, to + bin + 1 - batch.points);
         batch.points = 0;
     }
 }
