@@ -6,15 +6,20 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from support import run_ort
 
 import pyov
 from pyov._capi import ffi, lib
 
-PROGRAMS = Path(__file__).parent / "c"
+ROOT = Path(__file__).parent.parent
+PROGRAMS = ROOT / "tests/c"
 CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", "-D_GNU_SOURCE", "-pthread"]
 OUR_HEADERS, OUR_LIBRARY = Path(pyov.get_include()), Path(pyov.get_library())
 EVERY_HEADER = "#include <openvino/c/openvino.h>\n"
@@ -118,6 +123,35 @@ def test_one_program_prints_the_same_on_both_libraries(wheel, models, tmp_path):
 @pytest.mark.parametrize("name", ["api", "async"])
 def test_c_programs(name, models, tmp_path):
     run(link(PROGRAMS / f"test_{name}.c", OUR_HEADERS, OUR_LIBRARY, tmp_path / name), models)
+
+
+def test_the_program_in_the_manual(models, tmp_path):
+    source = tmp_path / "main.c"
+    source.write_text(re.search(r"```c\n(.*?)```", (ROOT / "docs/c.md").read_text(), re.DOTALL)[1])
+    program = link(source, OUR_HEADERS, OUR_LIBRARY, tmp_path / "main")
+    assert run(program, models / "affine.onnx") == "3\n"
+
+
+def test_the_headers_are_also_cxx():
+    text = "".join(f'#include "{header}"\n' for header in OUR_HEADERS.rglob("*.h"))
+    if not shutil.which("c++"):
+        pytest.skip("needs a C++ compiler")
+    run("c++", f"-I{OUR_HEADERS}", "-Wall", "-Werror", "-fsyntax-only", "-xc++", "-", input=text)
+
+
+@pytest.mark.models
+def test_the_examples_embed_sentences(tmp_path):
+    hub = pytest.importorskip("huggingface_hub")
+    model = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    vectors = []
+    for tokens in ([1037, 4937, 7719, 2006, 1996, 13523], [1996, 18401, 2003, 8345]):
+        ids = np.array([[101, *tokens, 102]])
+        feeds = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        mean = run_ort(model, feeds)[0][0].mean(0)
+        vectors.append(mean / np.linalg.norm(mean))
+    in_c = [link(ROOT / "examples/embed.c", OUR_HEADERS, OUR_LIBRARY, tmp_path / "embed")]
+    for command in (in_c, [sys.executable, ROOT / "examples/embed_ctypes.py", OUR_LIBRARY]):
+        assert float(run(*command, model).split()[-1]) == pytest.approx(np.dot(*vectors), abs=2e-4)
 
 
 def functions_with_pointers():

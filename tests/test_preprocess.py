@@ -24,7 +24,7 @@ def openvino():
 def begin(ov=pyov, shape=(1, 3, 4, 6), layout="NCHW"):
     """A preprocessor for a model that negates its input, and short names for its parts."""
     x = ov.opset13.parameter(list(shape), np.float32, name="x")
-    y = x * ov.opset13.constant(np.float32(-1))
+    y = ov.opset13.negative(x)
     y.output(0).set_names({"y"})
     model = ov.Model([y], [x])
     ppp = ov.preprocess.PrePostProcessor(model)
@@ -127,7 +127,7 @@ CASES = {
     "no model layout": (nhwc, {"layout": None}),
     "bounds": (nhwc, {"shape": ("1..16", "3", "4", "6")}),
     "from array": (lambda p: (nhwc(p), p.tensor.set_from(np.zeros((1, 4, 6, 3), np.uint8))), {}),
-    "custom": (lambda p: p.steps.mean(100.0).custom(p.ov.opset13.abs), {}),
+    "custom": (lambda p: p.steps.mean(100.0).custom(lambda x: p.ov.opset13.abs(x).output(0)), {}),
     "output": (
         lambda p: (
             p.out.model().set_layout(p.layout("NCHW")),
@@ -139,7 +139,7 @@ CASES = {
         lambda p: (
             p.out.postprocess()
             .convert_layout([0, 2, 3, 1])
-            .custom(p.ov.opset13.abs)
+            .custom(lambda x: p.ov.opset13.abs(x).output(0))
             .convert_element_type(p.u8)
         ),
         {},
@@ -220,7 +220,7 @@ def test_steps_that_openvinos_python_lacks():
     p.tensor.set_shape([1, 3, 4, 4])
     p.steps.pad([0, 0, 0, 1], [0, 0, 0, 1], mode=PaddingMode.EDGE).clamp(50, 200)
     p.out.model().set_layout("NCHW").set_color_format(ColorFormat.RGB)
-    p.out.postprocess().convert_color(ColorFormat.BGR).scale(-2)
+    p.out.postprocess().convert_color(ColorFormat.BGR).scale(2).custom(pyov.opset13.abs)
     model = p.ppp.build()
     (x,) = noise(model)
     expected = np.pad(x, [(0, 0)] * 3 + [(1, 1)], "edge").clip(50, 200)[:, ::-1] / 2

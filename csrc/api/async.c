@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "api/handles.h"
 #include "base/clock.h"
@@ -40,6 +41,7 @@ static struct {
 } workers;
 static atomic_uint offers; /* changes when a polling worker should look again */
 static _Thread_local ov_infer_request_t *in_callback_of;
+static _Thread_local bool in_run;
 
 /* Lets go of the lock until `counter` changes or the time is up. */
 static void poll_for_change(const atomic_uint *counter, int64_t deadline) {
@@ -153,9 +155,11 @@ static void run_next(async_lane *lane) {
     r->state = RUN_ASYNC;
     staff();
     pthread_mutex_unlock(&lock);
+    in_run = true;
     ov_status_e status = request_infer(r->request);
     if (status != OK && status != INFER_CANCELLED)
         log_line(&r->owner->settings, LOG_ERROR, "an asynchronous run failed: %s", error_message());
+    in_run = false;
     pthread_mutex_lock(&lock);
     if (status == OK && r->request->cancelled) status = fail_cancelled();
     finish_run(r, &lane->running, status);
@@ -272,23 +276,24 @@ static void after_fork_in_child(void) {
     pthread_mutex_unlock(&lock);
 }
 
-static bool any_running(void) {
-    for (const async_lane *lane = lanes; lane; lane = lane->next)
-        if (lane->running.first) return true;
-    return false;
+static size_t count_running(void) {
+    size_t count = 0;
+    for (const async_lane *lane = lanes; lane; lane = lane->next) count += lane->running.length;
+    return count;
 }
 
 /* The program's tensors and callback arguments are about to die, so nothing may touch them again.
- */
+ * A signal handler may call exit on a thread that holds the lock, or that is itself in a run. */
 static void at_exit(void) {
-    pthread_mutex_lock(&lock);
+    const struct timespec patience = {.tv_sec = time(NULL) + 2};
+    if (pthread_mutex_timedlock(&lock, &patience) != 0) return;
     workers.exiting = true;
     for (async_lane *lane = lanes; lane; lane = lane->next) {
         lane_abandon(lane);
         for (async_link *link = lane->running.first; link; link = link->next)
             link->request->request->cancelled = true;
     }
-    while (any_running()) pthread_cond_wait(&request_changed, &lock);
+    while (count_running() > (size_t)in_run) pthread_cond_wait(&request_changed, &lock);
     pthread_mutex_unlock(&lock);
 }
 
@@ -383,9 +388,9 @@ static ov_status_e await_latest(const ov_infer_request_t *r, int64_t deadline) {
     const size_t latest = a->started;
     const int64_t poll_end = clock_nanoseconds() + POLL_NANOSECONDS;
     while (runs_over(r) < latest) {
-        const int64_t time = clock_nanoseconds();
-        if (time >= deadline) return fail(RESULT_NOT_READY, "the request is still running");
-        if (time < poll_end)
+        const int64_t now = clock_nanoseconds();
+        if (now >= deadline) return fail(RESULT_NOT_READY, "the request is still running");
+        if (now < poll_end)
             poll_for_change(&a->changes, poll_end);
         else
             await_change(a, deadline);
