@@ -13,7 +13,7 @@ from pyov.bench.timing import race
 Job = Callable[[], object]
 MEAN, SCALE = [123.7, 116.3, 103.5], [58.4, 57.1, 57.4]
 PIPELINES = {
-    # name: (colour, height and width given, the model's, resize algorithm, resized as u8)
+    # name: (colour, size given, the model's size, resize algorithm, u8 until it is resized)
     "normalize 224": ("RGB", (224, 224), (224, 224), None, False),
     "bgr, normalize 640": ("BGR", (640, 640), (640, 640), None, False),
     "bgrx, normalize 640": ("BGRX", (640, 640), (640, 640), None, False),
@@ -22,8 +22,9 @@ PIPELINES = {
     "720p, u8 nearest 224": ("RGB", (720, 1280), (224, 224), "RESIZE_NEAREST", True),
     "720p, f32 cubic 224": ("RGB", (720, 1280), (224, 224), "RESIZE_CUBIC", False),
     "nv12 1080p, linear 640": ("NV12_TWO_PLANES", (1080, 1920), (640, 640), "RESIZE_LINEAR", True),
-    "i420 480p": ("I420_SINGLE_PLANE", (480, 640), (480, 640), None, False),
-    "gray 480p": ("RGB", (480, 640), (480, 640), None, False),
+    "i420 480p, u8": ("I420_SINGLE_PLANE", (480, 640), (480, 640), None, True),
+    "i420 480p, f32": ("I420_SINGLE_PLANE", (480, 640), (480, 640), None, False),
+    "gray 480p": ("RGB", (480, 640), (480, 640), None, True),
 }
 QUEUES = {
     # name: (rows and width of a two-layer network, jobs in one timed batch)
@@ -34,7 +35,7 @@ QUEUES = {
 
 def _preprocessing(ov: Any, name: str, config: dict[str, object]) -> Job:
     """A model that does nothing but prepare an NCHW image from u8 pixels."""
-    color, given, size, algorithm, resize_first = PIPELINES[name]
+    color, given, size, algorithm, as_bytes = PIPELINES[name]
     formats, channels = ov.preprocess.ColorFormat, 1 if name.startswith("gray") else 3
     x = ov.opset13.parameter([1, channels, *size], np.float32)
     ppp = ov.preprocess.PrePostProcessor(ov.Model([ov.opset13.result(x)], [x]))
@@ -42,9 +43,9 @@ def _preprocessing(ov: Any, name: str, config: dict[str, object]) -> Job:
     tensor.set_element_type(ov.Type.u8).set_color_format(getattr(formats, color))
     tensor.set_spatial_static_shape(*given)
     ppp.input().model().set_layout(ov.Layout("NCHW"))
-    steps.convert_color(formats.GRAY if channels == 1 else formats.RGB)
-    if not resize_first:
+    if not as_bytes:
         steps.convert_element_type(ov.Type.f32)
+    steps.convert_color(formats.GRAY if channels == 1 else formats.RGB)
     if algorithm:
         steps.resize(getattr(ov.preprocess.ResizeAlgorithm, algorithm))
     steps.convert_element_type(ov.Type.f32).mean(MEAN[:channels]).scale(SCALE[:channels])

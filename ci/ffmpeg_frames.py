@@ -60,7 +60,7 @@ def main(ffmpeg: str) -> int:
         for model, asynchronous in itertools.product(write_models(Path(folder)), (0, 1)):
             expected = frames(ffmpeg, model, asynchronous, "")
             found = frames(ffmpeg, model, asynchronous, str(pyov.get_library()))
-            different = np.count_nonzero(found != expected)
+            different = int(np.count_nonzero(found != expected))
             print(f"{model.name}, async={asynchronous}: {different} of {found.size} bytes differ")
             failures += different > 0 or len(np.unique(found)) < 100
     return int(failures > 0)

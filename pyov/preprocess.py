@@ -300,7 +300,7 @@ class PreProcessSteps(_Steps):
 
 
 class PostProcessSteps(_Steps):
-    """Steps after an output, in order. The tensor's element type and layout follow by themselves."""
+    """Steps after an output, in order. The tensor's type and layout follow by themselves."""
 
     def pool(
         self,

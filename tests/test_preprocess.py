@@ -215,6 +215,25 @@ def test_pixels_at_every_count(source, layout, dtype):
         np.testing.assert_array_equal(-compiled(image)[0], expected.transpose(order))
 
 
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("source", ["BGR", "BGRX"])
+@pytest.mark.parametrize("cropped", [False, True])
+def test_channels_are_picked_on_the_smaller_image(source, size, cropped):
+    p = begin()
+    p.tensor.set_element_type(p.u8).set_color_format(ColorFormat[source])
+    p.tensor.set_spatial_static_shape(size, size)
+    p.steps.convert_color(ColorFormat.RGB).convert_element_type()
+    if cropped:
+        p.steps.custom(lambda x: pyov.opset13.slice(x, [1], [size], [1], [-2]))
+    p.steps.resize(ResizeAlgorithm.RESIZE_CUBIC)
+    model = p.ppp.build()
+    request = pyov.compile_model(model).create_infer_request()
+    expected = infer(pyov, model, noise(model), PYOV_OPTIMIZE=False)
+    np.testing.assert_allclose(request.infer(noise(model))[0], expected, atol=1e-3)
+    order = [step.node_type for step in request.profiling_info]
+    assert (order[:2] == ["Convert", "Interpolate"]) == (size == 40 and not cropped)
+
+
 def test_steps_that_openvinos_python_lacks():
     p = begin(shape=(1, 3, 4, 6))
     p.tensor.set_shape([1, 3, 4, 4])

@@ -1,94 +1,89 @@
-/* The loops that change the width or the spacing of elements are plain C, which compilers turn
- * into the shuffles of each instruction set. */
 #include "kernels/color_kernels.h"
 
-#include "kernels/vec.h"
+#include "kernels/vec_pixels.h"
 
-enum { CHUNK = 256 };
-
-VEC_INLINE void load_floats(bool bytes, const void *from, size_t first, size_t stride, size_t n,
-                            float *restrict to) {
-    for (size_t i = 0; i < n; i++)
-        to[i] = bytes ? (float)((const uint8_t *)from)[first + i * stride]
-                      : ((const float *)from)[first + i * stride];
+/* Elements first..first+n-1 as reals, with n at most VF_LANES. */
+VEC_INLINE vf load_samples(bool bytes, const void *from, size_t first, size_t n) {
+    if (!bytes) return vf_load_upto((const float *)from + first, n);
+    v_u8 x = {0};
+    memcpy(&x, (const uint8_t *)from + first, n);
+    return vf_from_int(vi_from_u8(x));
 }
 
-/* A chroma sample for each of `n` pixels, centred on zero. */
-VEC_INLINE void load_chroma(bool bytes, const void *from, bool interleaved, size_t pixel, size_t n,
-                            float *samples, float *to) {
-    if (interleaved)
-        load_floats(bytes, from, pixel, 2, n / 2, samples);
-    else
-        load_floats(bytes, from, pixel / 2, 1, n / 2, samples);
-    for (size_t i = 0; 2 * i < n; i += VF_LANES) {
-        const vf x = vf_load_upto(samples + i, n / 2 - i) - 128.0F;
-        vf low, high;
-        vf_zip(x, x, &low, &high);
-        vf_store(to + 2 * i, low);
-        vf_store(to + 2 * i + VF_LANES, high);
+/* u0 v0 u1 v1 ... from two planes, with n at most VF_LANES / 2. */
+VEC_INLINE vf load_pairs(bool bytes, const yuv_rows *rows, size_t first, size_t n) {
+    if (bytes) {
+        half_u8 u = {0}, v = {0};
+        memcpy(&u, (const uint8_t *)rows->u + first, n);
+        memcpy(&v, (const uint8_t *)rows->v + first, n);
+        return vf_from_int((vi)(vl_from_u8(u) | vl_from_u8(v) << 32));
     }
+    vf pairs, unused;
+    vf_zip(load_samples(false, rows->u, first, n), load_samples(false, rows->v, first, n), &pairs,
+           &unused);
+    return pairs;
+}
+
+/* The chroma of `n` pixels from `x` on, centred on zero. Each sample serves two of them. */
+VEC_INLINE void load_chroma(bool bytes, const yuv_rows *rows, size_t x, size_t n, vf *u, vf *v) {
+    const vf pairs = rows->interleaved ? load_samples(bytes, rows->u, x, n)
+                                       : load_pairs(bytes, rows, x / 2, n / 2);
+    const vul both = (vul)(pairs - 128.0F), first = both << 32, second = both >> 32;
+    *u = (vf)(first | first >> 32);
+    *v = (vf)(second | second << 32);
 }
 
 VEC_INLINE vf in_range(vf x) { return vf_clamp(x, vf_zero(), vf_splat(255)); }
 VEC_INLINE vu rounded_byte(vf x) { return (vu)(x + 0x1.8p23F) & 0xFF; }
 
-/* Each pixel is stored as a word whose fourth byte the next pixel overwrites. */
-VEC_INLINE void store_pixels(const uint32_t *words, size_t n, uint8_t *to) {
-    for (size_t i = 0; i + 2 < n; i += 2) {
-        const uint64_t pair = words[i] | (uint64_t)words[i + 1] << 24;
-        memcpy(to + 3 * i, &pair, sizeof pair);
-    }
-    memcpy(to + 3 * (n - 2), &words[n - 2], 3);
-    memcpy(to + 3 * (n - 1), &words[n - 1], 3);
-}
-
-VEC_INLINE void interleave(const float *restrict a, const float *restrict b,
-                           const float *restrict c, size_t n, float *restrict to) {
-    for (size_t i = 0; i < n; i++) {
-        to[3 * i] = a[i];
-        to[3 * i + 1] = b[i];
-        to[3 * i + 2] = c[i];
-    }
-}
-
-VEC_INLINE void convert_chunk(bool bytes, const yuv_rows *rows, size_t pixel, size_t n,
-                              const float *u, const float *v) {
-    _Alignas(64) float luma[CHUNK], planes[3][CHUNK];
-    _Alignas(64) uint32_t words[CHUNK];
-    const int red = rows->bgr ? 2 : 0, blue = 2 - red;
-    load_floats(bytes, rows->y, pixel, 1, n, luma);
-    for (size_t i = 0; i < n; i += VF_LANES) {
-        const vf y = (vf_load_upto(luma + i, n - i) - 16.0F) * 1.164F;
-        const vf d = vf_load(u + i), e = vf_load(v + i);
-        const vf r = in_range(y + 1.596F * e), g = in_range(y - 0.391F * d - 0.813F * e),
-                 b = in_range(y + 2.018F * d);
-        if (bytes) {
-            vi_store(words + i, (vi)(rounded_byte(r) << 8 * red | rounded_byte(g) << 8 |
-                                     rounded_byte(b) << 8 * blue));
-        } else {
-            vf_store(planes[red] + i, r);
-            vf_store(planes[1] + i, g);
-            vf_store(planes[blue] + i, b);
-        }
-    }
-    if (bytes)
-        store_pixels(words, n, (uint8_t *)rows->out + 3 * pixel);
+/* With `spare`, more pixels follow in the row, and a whole register may be stored. */
+VEC_INLINE void store_bytes(vf a, vf b, vf c, size_t n, bool spare, uint8_t *to) {
+    const vb packed =
+        vu_pack_triples(rounded_byte(a) | rounded_byte(b) << 8 | rounded_byte(c) << 16);
+    if (spare)
+        vf_store((void *)to, (vf)packed);
     else
-        interleave(planes[0], planes[1], planes[2], n, (float *)rows->out + 3 * pixel);
+        vec_store_part(to, (vf)packed, 3 * n, 1);
 }
 
-VEC_INLINE void convert_rows(bool bytes, const yuv_rows *rows) {
-    _Alignas(64) float samples[CHUNK / 2], u[CHUNK], v[CHUNK];
-    for (size_t x = 0; x < rows->width; x += CHUNK) {
-        const size_t n = rows->width - x < CHUNK ? rows->width - x : CHUNK;
-        load_chroma(bytes, rows->u, rows->interleaved, x, n, samples, u);
-        load_chroma(bytes, rows->v, rows->interleaved, x, n, samples, v);
-        for (size_t pixel = x; pixel < 2 * rows->width; pixel += rows->width)
-            convert_chunk(bytes, rows, pixel, n, u, v);
+VEC_INLINE void store_reals(vf a, vf b, vf c, size_t n, float *restrict to) {
+    float planes[3][VF_LANES];
+    vf_store(planes[0], a);
+    vf_store(planes[1], b);
+    vf_store(planes[2], c);
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < n; i++) {
+        to[3 * i] = planes[0][i];
+        to[3 * i + 1] = planes[1][i];
+        to[3 * i + 2] = planes[2][i];
     }
 }
 
-static void yuv_u8(const yuv_rows *rows) { convert_rows(true, rows); }
-static void yuv_f32(const yuv_rows *rows) { convert_rows(false, rows); }
+VEC_INLINE void convert_pixels(bool bytes, const yuv_rows *rows, size_t x, size_t n, bool spare) {
+    vf u, v;
+    load_chroma(bytes, rows, x, n, &u, &v);
+    UNROLL for (size_t row = 0; row < 2; row++) {
+        const size_t pixel = row * rows->width + x;
+        const vf y = (load_samples(bytes, rows->y, pixel, n) - 16.0F) * 1.164F;
+        const vf r = in_range(y + 1.596F * v), g = in_range(y - 0.391F * u - 0.813F * v),
+                 b = in_range(y + 2.018F * u);
+        const vf first = rows->bgr ? b : r, last = rows->bgr ? r : b;
+        if (bytes)
+            store_bytes(first, g, last, n, spare, (uint8_t *)rows->out + 3 * pixel);
+        else
+            store_reals(first, g, last, n, (float *)rows->out + 3 * pixel);
+    }
+}
+
+VEC_INLINE void convert_rows(bool bytes, yuv_rows rows) {
+    size_t x = 0;
+    for (; x + VF_LANES + VF_LANES / 2 <= rows.width; x += VF_LANES)
+        convert_pixels(bytes, &rows, x, VF_LANES, true);
+    for (; x < rows.width; x += VF_LANES)
+        convert_pixels(bytes, &rows, x, rows.width - x < VF_LANES ? rows.width - x : VF_LANES,
+                       false);
+}
+
+static void yuv_u8(const yuv_rows *rows) { convert_rows(true, *rows); }
+static void yuv_f32(const yuv_rows *rows) { convert_rows(false, *rows); }
 
 KERNEL_TABLE(color_kernels) = {.yuv_u8 = yuv_u8, .yuv_f32 = yuv_f32};
