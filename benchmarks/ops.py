@@ -28,9 +28,7 @@ class Case:
     outputs: int
 
 
-def case(
-    op: str, inputs: list[Array], *constants: Any, outputs: int = 1, **attrs: Any
-) -> Case:
+def case(op: str, inputs: list[Array], *constants: Any, outputs: int = 1, **attrs: Any) -> Case:
     """A constant of None leaves an optional input out."""
     return Case(op, inputs, list(constants), attrs, outputs)
 
@@ -57,9 +55,7 @@ def _unary(op: str) -> Callable[[int], Case]:
 
 _UNARY = "Relu Sigmoid Tanh Gelu Erf Exp Log Sqrt Sin Atan Elu Softplus Mish HardSwish Round IsNaN"
 _F32, _TYPES = np.float32, onnx.TensorProto
-CASES: dict[str, Callable[[int], Case]] = {
-    op.lower(): _unary(op) for op in _UNARY.split()
-} | {
+CASES: dict[str, Callable[[int], Case]] = {op.lower(): _unary(op) for op in _UNARY.split()} | {
     "add": lambda n: case("Add", [real(n, n), real(n, n)]),
     "add_row": lambda n: case("Add", [real(n, n), real(n)]),
     "add_short_row": lambda n: case("Add", [real(n, n, 3), real(3)]),
@@ -77,9 +73,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "equal_i64": lambda n: case("Equal", [whole(9, n, n), whole(9, n)]),
     "and": lambda n: case("And", [real(n, n) > 0, real(n, n) > 0]),
     "where": lambda n: case("Where", [real(n, n) > 0, real(n, n)], _F32(-1e9)),
-    "cast_u8": lambda n: case(
-        "Cast", [whole(255, n, n, dtype=np.uint8)], to=_TYPES.FLOAT
-    ),
+    "cast_u8": lambda n: case("Cast", [whole(255, n, n, dtype=np.uint8)], to=_TYPES.FLOAT),
     "cast_f16": lambda n: case("Cast", [real(n, n)], to=_TYPES.FLOAT16),
     "cast_i64": lambda n: case("Cast", [real(n, n)], to=_TYPES.INT64),
     "sum_all": lambda n: case("ReduceSum", [positive(n, n)]),
@@ -95,9 +89,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "softmax_columns": lambda n: case("Softmax", [image(n)], axis=1),
     "log_softmax": lambda n: case("LogSoftmax", [real(n, n)]),
     "layer_norm": lambda n: case("LayerNormalization", [real(n, n)], real(n), real(n)),
-    "instance_norm": lambda n: case(
-        "InstanceNormalization", [image(n)], real(32), real(32)
-    ),
+    "instance_norm": lambda n: case("InstanceNormalization", [image(n)], real(32), real(32)),
     "batch_norm": lambda n: case("BatchNormalization", [image(n)], *positive(4, 32)),
     "lrn": lambda n: case("LRN", [image(n)], size=5),
     "argmax": lambda n: case("ArgMax", [real(n, n)], axis=1),
@@ -119,9 +111,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "expand": lambda n: case("Expand", [real(n, 1)], [n, n]),
     "gather": lambda n: case("Gather", [real(n, n), whole(n, n)]),
     "gather_last": lambda n: case("Gather", [real(n, n), whole(n, n)], axis=1),
-    "gather_elements": lambda n: case(
-        "GatherElements", [real(n, n), whole(n, n, n)], axis=1
-    ),
+    "gather_elements": lambda n: case("GatherElements", [real(n, n), whole(n, n, n)], axis=1),
     "gather_nd": lambda n: case("GatherND", [real(n, n), whole(n, n * 16, 2)]),
     "scatter": lambda n: case(
         "ScatterElements",
@@ -129,17 +119,15 @@ CASES: dict[str, Callable[[int], Case]] = {
         axis=1,
         reduction="add",
     ),
-    "one_hot": lambda n: case("OneHot", [whole(n, n)], n, _F32([0, 1])),
+    "one_hot": lambda n: case("OneHot", [whole(n, n)], n, np.array([0, 1], _F32)),
     "trilu": lambda n: case("Trilu", [real(n, n)]),
     "non_zero": lambda n: case("NonZero", [real(n, n) > 1]),
     "depth_to_space": lambda n: case("DepthToSpace", [image(n)], blocksize=2),
-    "resize_nearest": lambda n: case("Resize", [image(n, 8)], None, _F32([1, 1, 2, 2])),
+    "resize_nearest": lambda n: case("Resize", [image(n, 8)], None, np.array([1, 1, 2, 2], _F32)),
     "resize_linear": lambda n: case(
-        "Resize", [image(n, 8)], None, _F32([1, 1, 2, 2]), mode="linear"
+        "Resize", [image(n, 8)], None, np.array([1, 1, 2, 2], _F32), mode="linear"
     ),
-    "grid_sample": lambda n: case(
-        "GridSample", [image(n, 8), real(1, n // 4, n // 4, 2) / 2]
-    ),
+    "grid_sample": lambda n: case("GridSample", [image(n, 8), real(1, n // 4, n // 4, 2) / 2]),
     "matmul": lambda n: case("MatMul", [real(n, n), real(n, n)]),
     "matmul_batched": lambda n: case("MatMul", [real(n, 16, 16), real(n, 16, 16)]),
     "dense_row": lambda n: case("Gemm", [real(1, n)], real(n, n), real(n)),
@@ -148,26 +136,14 @@ CASES: dict[str, Callable[[int], Case]] = {
     "conv_transpose": lambda n: case(
         "ConvTranspose", [image(n)], real(32, 8, 2, 2), strides=[2, 2]
     ),
-    "max_pool": lambda n: case(
-        "MaxPool", [image(n)], kernel_shape=[3, 3], strides=[2, 2]
-    ),
+    "max_pool": lambda n: case("MaxPool", [image(n)], kernel_shape=[3, 3], strides=[2, 2]),
     "average_pool": lambda n: case("AveragePool", [image(n)], kernel_shape=[3, 3]),
     "global_pool": lambda n: case("GlobalAveragePool", [image(n)]),
-    "lstm": lambda n: case(
-        "LSTM", [real(n // 4, 1, 64)], *real(2, 1, 256, 64) / 8, hidden_size=64
-    ),
-    "gru": lambda n: case(
-        "GRU", [real(n // 4, 1, 64)], *real(2, 1, 192, 64) / 8, hidden_size=64
-    ),
-    "quantize": lambda n: case(
-        "QuantizeLinear", [real(n, n)], _F32(0.02), np.uint8(128)
-    ),
-    "quantize_dynamic": lambda n: case(
-        "DynamicQuantizeLinear", [real(n, n)], outputs=3
-    ),
-    "dequantize": lambda n: case(
-        "DequantizeLinear", [whole(99, n, n, dtype=np.int8)], _F32(0.02)
-    ),
+    "lstm": lambda n: case("LSTM", [real(n // 4, 1, 64)], *real(2, 1, 256, 64) / 8, hidden_size=64),
+    "gru": lambda n: case("GRU", [real(n // 4, 1, 64)], *real(2, 1, 192, 64) / 8, hidden_size=64),
+    "quantize": lambda n: case("QuantizeLinear", [real(n, n)], _F32(0.02), np.uint8(128)),
+    "quantize_dynamic": lambda n: case("DynamicQuantizeLinear", [real(n, n)], outputs=3),
+    "dequantize": lambda n: case("DequantizeLinear", [whole(99, n, n, dtype=np.int8)], _F32(0.02)),
     "matmul_int8": lambda n: case(
         "MatMulInteger",
         [whole(99, n, n, dtype=np.uint8)],
@@ -179,18 +155,14 @@ CASES: dict[str, Callable[[int], Case]] = {
 def save(chosen: Case, path: Path) -> dict[str, Array]:
     """Write the case's model, and return its feed."""
     feed = {f"x{i}": array for i, array in enumerate(chosen.inputs)}
-    names = [
-        "" if value is None else f"c{i}" for i, value in enumerate(chosen.constants)
-    ]
+    names = ["" if value is None else f"c{i}" for i, value in enumerate(chosen.constants)]
     constants = [
         numpy_helper.from_array(np.asarray(value), name)
         for name, value in zip(names, chosen.constants, strict=True)
         if name
     ]
     inputs = [
-        helper.make_tensor_value_info(
-            name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape
-        )
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for name, x in feed.items()
     ]
     outputs = [f"y{i}" for i in range(chosen.outputs)]
@@ -198,9 +170,7 @@ def save(chosen: Case, path: Path) -> dict[str, Array]:
     ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
     graph = helper.make_graph([node], chosen.op, inputs, ports, constants)
     onnx.save(
-        helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9
-        ),
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9),
         path,
     )
     return feed
@@ -210,9 +180,7 @@ def measure(chosen: Case, path: Path, threads: int, seconds: float) -> tuple[str
     """A row's cells for one size, and whether pyov's result was right."""
     feed = save(chosen, path)
     settings = engines.Settings(threads)
-    runners = {
-        name: engines.load(name, path, settings) for name in ("pyov", "onnxruntime")
-    }
+    runners = {name: engines.load(name, path, settings) for name in ("pyov", "onnxruntime")}
     right = (
         timing.error(*(engines.outputs(runner, feed) for runner in runners.values()))
         <= timing.TOLERANCE
@@ -232,19 +200,12 @@ def measure(chosen: Case, path: Path, threads: int, seconds: float) -> tuple[str
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.ops", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="the start of a case's name"
-    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the start of a case's name")
     parser.add_argument("-t", "--threads", type=int, default=1)
-    parser.add_argument(
-        "-s", "--seconds", type=float, default=0.1, help="at most, for one figure"
-    )
+    parser.add_argument("-s", "--seconds", type=float, default=0.1, help="at most, for one figure")
     options = parser.parse_args()
     names = [name for name in CASES if name.startswith(tuple(options.names or [""]))]
-    print(
-        f"{'microseconds':18}"
-        + "".join(f"{size:>9}{'ORT':>9}{'':8}" for size in _SIZES)
-    )
+    print(f"{'microseconds':18}" + "".join(f"{size:>9}{'ORT':>9}{'':8}" for size in _SIZES))
     failed = False
     with tempfile.TemporaryDirectory() as folder:
         for name in names:

@@ -12,8 +12,10 @@ enum { STAGE_ELEMENTS = 1024, TABLE_WORTH = 2048 };
 
 /* Whether converting through `hub` gives what converting at once does. */
 static bool may_pass_through(element_type from, element_type hub, element_type to) {
+    /* An integer that f32 rounds is beyond the range of f16. */
+    if (hub == F32 && to == F16 && type_is_integer(from)) return true;
     if (hub == F32) return type_in(from, UP_TO_16_BITS | TYPE_BIT(F16) | TYPE_BIT(BF16));
-    if (hub == I64) return from == U32;
+    if (hub == I64) return from == U32 || (from == F64 && type_is_integer(to) && to != U64);
     const bool wraps = type_is_integer(to) && type_bits(to) <= 32;
     return wraps || type_in(from, UP_TO_16_BITS);
 }

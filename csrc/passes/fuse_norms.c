@@ -226,7 +226,7 @@ static value *fuse_distributed(rewrite *r, const node *scaled, const node *offse
 
 static bool fuse_norm(rewrite *r, const node *n) {
     value *y = fuse_product(r, n);
-    for (size_t i = 0; !y && n->op == &op_add && i < 2; i++)
+    for (size_t i = 0; !y && n->op == &op_add && n->out[0]->type == F32 && i < 2; i++)
         y = fuse_distributed(r, n->in[i]->producer, n->in[!i]->producer);
     return y && rewrite_set(r, n->out[0], y);
 }

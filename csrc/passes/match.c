@@ -51,7 +51,7 @@ affine_form match_affine(const value *v, const value *stop) {
 }
 
 static bool is_product(const node *n) {
-    return (n->op == &op_multiply || n->op == &op_divide) && type_is_real(n->out[0]->type);
+    return (n->op == &op_multiply || n->op == &op_divide) && n->out[0]->type == F32;
 }
 
 static bool add_factors(const node *n, bool inverted, int depth, product_form *p) {

@@ -32,7 +32,7 @@ typedef struct product_form {
     } factors[MOST_FACTORS];
 } product_form;
 
-/* The factors of a real Multiply or Divide, and of those among its operands that nothing else
+/* The factors of an f32 Multiply or Divide, and of those among its operands that nothing else
  * reads. Fails if there are too many. */
 bool match_product(const node *n, product_form *out);
 
