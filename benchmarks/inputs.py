@@ -11,6 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from pyov.cli.text import load_tokenizer
+
 from . import models
 
 Array = NDArray[Any]
@@ -29,10 +31,7 @@ def _words() -> list[str]:
 
 @functools.cache
 def _tokens() -> Array:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(models.path("tokenizer.json")))
-    tokenizer.no_truncation()
+    tokenizer, _ = load_tokenizer(models.path("tokenizer.json"), limit=1_000_000)
     return np.array(tokenizer.encode(" ".join(_words()), add_special_tokens=False).ids)
 
 

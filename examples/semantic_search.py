@@ -34,9 +34,10 @@ class Embedder:
     """Turns sentences into unit vectors, so that a dot product measures how alike two are."""
 
     def __init__(self, threads: int = 0) -> None:
+        # This tokenizer pads or cuts each sentence to 128 tokens.
         self.tokenizer = Tokenizer.from_file(hf_hub_download(REPO, "tokenizer.json"))
-        self.tokenizer.enable_padding()  # to the longest in each batch
-        self.tokenizer.enable_truncation(256)
+        if hasattr(self.tokenizer, "compile"):  # tokenizers 1.0 and later
+            self.tokenizer = self.tokenizer.compile()
 
         # The model returns every token's state. With the mean inside it, padding costs nothing.
         core = ov.Core()
@@ -52,7 +53,8 @@ class Embedder:
             "attention_mask": np.array([tokens.attention_mask for tokens in batch]),
             "token_type_ids": np.array([tokens.type_ids for tokens in batch]),
         }
-        return self.model(inputs)[0]
+        longest = inputs["attention_mask"].sum(axis=1).max()
+        return self.model({name: array[:, :longest] for name, array in inputs.items()})[0]
 
 
 def main(queries: Sequence[str]) -> None:

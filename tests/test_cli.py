@@ -161,7 +161,7 @@ def test_replacing_a_file_keeps_its_link_and_permissions(cli):
         ("bench", "pyov bench MODEL"),
         ("bench model.onnx -d GPU", "CPU"),
         ("bench model.onnx -t nan", "above 0"),
-        ("bench pair.onnx", '-data_shape "a[N,N]"'),
+        ("bench pair.onnx", '-data_shape "a[N,N],b[N,N]"'),
         ("bench model.onnx -shape 1,4", '"[1,128]"'),
         ("bench model.onnx -shape [one,4]", "[one,4]"),
         ("bench model.onnx -shape z[1,4]", 'no input "z"'),
@@ -183,7 +183,7 @@ def test_a_mistake_gets_one_line_of_advice(cli, line, advice):
     ("module", "line", "package"),
     [
         ("PIL.Image", "run model.onnx -i photo.jpg", "pillow"),
-        ("tokenizers", "run text.onnx --text hello", "tokenizers"),
+        ("tokenizers", "run text.onnx --text hello --tokenizer t.json", "tokenizers"),
         ("huggingface_hub", "info hf://owner/repo/model.onnx", "huggingface_hub"),
     ],
 )

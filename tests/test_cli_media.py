@@ -1,5 +1,6 @@
 """Images and text on the command line, and `pyov eval`."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from command_line import WEIGHTS, CommandLine, save_onnx
 
 Image = pytest.importorskip("PIL.Image")
-tokenizers = pytest.importorskip("tokenizers")
+pytest.importorskip("tokenizers")
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 WORDS = ["[UNK]", "good", "bad", "[PAD]", "film", "très"]
@@ -79,9 +80,14 @@ def test_mistakes_with_images(cli, shape, options, advice):
 
 def save_tokenizer():
     vocabulary = {word: index for index, word in enumerate(WORDS)}
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.save("tokenizer.json")
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    settings = {
+        "version": "1.0",
+        "added_tokens": [{"id": 3, "content": "[PAD]", "special": True, **flags}],
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
+    }
+    Path("tokenizer.json").write_text(json.dumps(settings))
 
 
 @pytest.mark.parametrize(

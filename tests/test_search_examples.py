@@ -8,6 +8,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from pyov.cli.text import load_tokenizer
+
 pytestmark = pytest.mark.models
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -24,10 +26,8 @@ def example(name, *arguments):
 def reference_embedder():
     """One unpadded sentence at a time, through ONNX Runtime and NumPy."""
     download = pytest.importorskip("huggingface_hub").hf_hub_download
-    tokenizer = pytest.importorskip("tokenizers").Tokenizer.from_file(
-        download(REPO, "tokenizer.json")
-    )
-    tokenizer.no_padding()
+    pytest.importorskip("tokenizers")
+    tokenizer, _ = load_tokenizer(Path(download(REPO, "tokenizer.json")))
     session = onnxruntime.InferenceSession(download(REPO, "onnx/model.onnx"))
 
     def embed(sentence):

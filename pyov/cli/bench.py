@@ -2,13 +2,15 @@
 
 import argparse
 import contextlib
-import itertools
 import json
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from .. import CompiledModel, PartialShape
 from ..bench import engines, profile, timing
@@ -131,8 +133,8 @@ class _Bench:
 
 def _rows(feeds: Sequence[Feed]) -> float:
     """The first input's mean batch size."""
-    firsts = itertools.chain.from_iterable(itertools.islice(feed.values(), 1) for feed in feeds)
-    return sum(len(array) if array.ndim > 1 else 1 for array in firsts) / len(feeds) or 1
+    firsts = [next(iter(feed.values()), np.empty(())) for feed in feeds]
+    return statistics.fmean(len(array) if array.ndim > 1 else 1 for array in firsts)
 
 
 def _print_summary(results: dict[str, Any]) -> None:

@@ -45,14 +45,17 @@ def to_reshape(text: str | None, batch: int | None, ports: models.Ports) -> dict
     return shapes
 
 
-def _concrete(key: str, shape: PartialShape, batch: int) -> list[int]:
-    if shape.rank.is_dynamic or any(dimension.is_dynamic for dimension in list(shape)[1:]):
-        example = re.sub(r"\d*\.\.+\d*|\?", "N", shape.to_string())
-        raise Mistake(
-            f'input "{key}" has the open shape {shape.to_string()}; '
-            f'give its sizes with -data_shape "{key}{example}", or data with -i'
-        )
-    return [dimension.get_length() if dimension.is_static else batch for dimension in shape]
+def _require_sizes(shapes: Mapping[str, Sequence[PartialShape]]) -> None:
+    """Only a first dimension may be open."""
+    examples = [
+        key + re.sub(r"\d*\.\.+\d*|\?", "N", shape.to_string())
+        for key, listed in shapes.items()
+        for shape in listed
+        if shape.rank.is_dynamic or any(dimension.is_dynamic for dimension in list(shape)[1:])
+    ]
+    if examples:
+        advice = f'-data_shape "{",".join(examples)}" with a number for each N'
+        raise Mistake(f"the inputs' sizes are open; give {advice}, or data with -i")
 
 
 def _random(rng: np.random.Generator, key: str, port: ConstOutput, shape: Sequence[int]) -> Array:
@@ -69,14 +72,15 @@ def random_feeds(
     ports: models.Ports, given: Mapping[str, Array], data_shapes: str | None, batch: int
 ) -> list[dict[str, Array]]:
     """Several feeds: the `given` arrays, and random ones that change from feed to feed."""
-    listed = parse(data_shapes, ports)
+    asked = parse(data_shapes, ports)
+    listed = {k: asked.get(k, [port.partial_shape]) for k, port in ports.items() if k not in given}
+    _require_sizes(listed)
     period = max(map(len, listed.values()), default=1)
     rng = np.random.default_rng(0)
     feeds = [dict(given) for _ in range(period * -(-_LEAST_FEEDS // period))]
-    for key in (key for key in ports if key not in given):
-        shapes = listed.get(key, [ports[key].partial_shape])
+    for key, shapes in listed.items():
         for number, feed in enumerate(feeds):
-            shape = _concrete(key, shapes[number % len(shapes)], batch)
+            shape = [d.get_length() if d.is_static else batch for d in shapes[number % len(shapes)]]
             with explained(f'cannot make input "{key}"'):
                 feed[key] = _random(rng, key, ports[key], shape)
-    return feeds
+    return [{key: feed[key] for key in ports} for feed in feeds]
