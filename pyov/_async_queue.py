@@ -97,8 +97,9 @@ class AsyncInferQueue:
 
     def wait_all(self) -> None:
         """Waits until no request is running and every callback has returned."""
-        while any(request._is_awaited() for request in self._requests):
-            for request in self._requests:
+        starts = None
+        while starts != (starts := [request._began for request in self._requests]):
+            for request in self._requests:  # whose callbacks may start others
                 request._settle()
         errors, self._shared.errors = self._shared.errors, []
         if errors:

@@ -18,7 +18,7 @@ Ints: TypeAlias = "Sequence[int]"
 ALL = range(1 << 20)
 
 
-def _source(value: object, like: Type | None, subject: str) -> Output:
+def source_of(value: object, like: Type | None, subject: str) -> Output:
     if isinstance(value, Node | ConstOutput):
         return past_results(as_output(value))
     if like is not None and not isinstance(value, Tensor):
@@ -50,7 +50,7 @@ def make_node(
         (as_output(p).element_type for p in ports if isinstance(p, Node | ConstOutput)), None
     )
     sources = [
-        _source(value, like if index in alike else None, f"input {index} of {op}")
+        source_of(value, like if index in alike else None, f"input {index} of {op}")
         for index, value in enumerate(values)
     ]
     node = Node(op_name(op), sources, name)

@@ -11,6 +11,7 @@ from numpy import ndarray
 from ._call import CallPool, new_request
 from ._capi import CData, check, create, encode, fetch, lib, take_text
 from ._config import Config, config_as_text, config_to_c, typed_property
+from ._graph import read_boundary, take_graph
 from ._ports import ConstOutput, PortKey, describe_ports
 from ._signature import OVDict, Signature
 from ._tensor import Tensor
@@ -32,7 +33,8 @@ class CompiledModel:
         self._adopt(other._handle, other._asked)
 
     def _adopt(self, handle: CData, asked: dict[str, str]) -> None:
-        self._handle, self._signature = handle, Signature(handle)
+        graph = take_graph(lib.pyov_compiled_model_get_graph, handle)
+        self._handle, self._signature = handle, Signature(*read_boundary(graph))
         self._calls = CallPool(self._signature, lib.pyov_call_infer, lambda: new_request(handle))
         self._asked = asked
 

@@ -82,6 +82,21 @@ def _content(source: Any) -> CData:
         ) from None
 
 
+def _whole_file(stream: object) -> str | None:
+    """A path to what a stream has yet to read. The library reads a file only as it needs to."""
+    if not isinstance(stream, io.BufferedReader | io.FileIO) or not stream.seekable():
+        return None
+    if not isinstance(getattr(stream, "raw", stream), io.FileIO):
+        return None
+    name = getattr(stream, "name", None)
+    if not isinstance(name, str) or stream.tell() or not os.path.isfile(name):
+        return None
+    if not os.path.samestat(os.fstat(stream.fileno()), os.stat(name)):
+        return None
+    stream.seek(0, os.SEEK_END)
+    return name
+
+
 def _reading_files(read: Callable[..., T], *args: object) -> T:
     try:
         return read(*args)
@@ -144,6 +159,7 @@ class Core:
         self, model_stream: Any, device_name: str | None = None, config: Config = None
     ) -> CompiledModel:
         """Loads what `CompiledModel.export_model` wrote, from a stream, bytes or a path."""
+        model_stream = _whole_file(model_stream) or model_stream
         if isinstance(model_stream, str | os.PathLike):
             make, path = lib.pyov_core_import_model_from_file, encode_path(model_stream)
             try:

@@ -44,11 +44,13 @@ ffi.def_extern("python_finish_request")(_finish_request)
 
 @atexit.register
 def _stop_requests() -> None:
-    """No callback may arrive once the interpreter has begun to shut down."""
+    """No run may hold up the interpreter's shutdown, and no callback may arrive during it."""
     global _exiting
     _exiting = True
-    for request in list(_awaited):
+    requests = list(_by_token.values())
+    for request in requests:
         lib.ov_infer_request_cancel(request._handle)
+    for request in requests:
         lib.ov_infer_request_wait(request._handle)
 
 
@@ -68,13 +70,19 @@ class InferRequest:
         )
         self._callback: Callable[[OVError | None], object] | None = None
         self._callback_error: BaseException | None = None
+        self._token = next(_tokens)
+        _by_token[self._token] = self
         self._started = False
         self._began = self._ended = 0.0
         self.userdata: Any = None
 
     def _bind_inputs(self, inputs: Any, share: bool) -> Sequence[Any]:
         """Binds tensors, and with `share` suitable arrays. Gives the values left to be copied."""
+        if type(inputs) is ndarray and not share and self._signature.input_count == 1:
+            return (inputs,)
         values = self._signature.arrange(inputs)
+        if not share and Tensor not in map(type, values):
+            return values
         for index, value in enumerate(values):
             if (
                 type(value) is ndarray
@@ -103,16 +111,12 @@ class InferRequest:
 
         The results are new arrays, whatever `share_outputs` says.
         """
-        signature = self._signature
-        if type(inputs) is ndarray and signature.input_count == 1 and not share_inputs:
-            values: Any = (inputs,)
-        else:
-            values = self._bind_inputs(inputs, share_inputs)
+        values = self._bind_inputs(inputs, share_inputs)
         results = OVDict()
         self._began = time.perf_counter()
         results._arrays = self._infers.run(values)
         self._ended = time.perf_counter()
-        results._signature = signature
+        results._signature = self._signature
         return results
 
     def start_async(
@@ -129,7 +133,7 @@ class InferRequest:
             _awaited.append(self)
         try:
             self._starts.run(values)
-        except (OVError, TypeError):
+        except Exception:
             self.userdata, self._began = earlier
             if calls_back:
                 _awaited.remove(self)
@@ -140,9 +144,7 @@ class InferRequest:
         """Has `callback` called after each asynchronous run, with its error or None."""
         hook = self._lent.get("callback")
         if hook is None:
-            token = next(_tokens)
-            _by_token[token] = self
-            fields = (lib.python_finish_request, ffi.cast("void *", token))
+            fields = (lib.python_finish_request, ffi.cast("void *", self._token))
             hook = self._lent["callback"] = ffi.new("ov_callback_t *", fields)
         check(lib.ov_infer_request_set_callback(self._handle, hook))
         self._callback = callback
@@ -178,12 +180,11 @@ class InferRequest:
             raise error
         return True
 
-    def _is_awaited(self) -> bool:
-        return self in _awaited
-
     def _settle(self) -> None:
-        """Waits a while for the run and its callback, whatever their outcome."""
-        lib.ov_infer_request_wait_for(self._handle, _WAIT_SLICE_MS)
+        """Waits for the run and its callback, whatever their outcome."""
+        wait_for = lib.ov_infer_request_wait_for
+        while self._started and wait_for(self._handle, _WAIT_SLICE_MS) == lib.RESULT_NOT_READY:
+            pass
 
     def wait(self) -> None:
         """Waits for the run and its callback, and raises what either raised."""

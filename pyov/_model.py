@@ -35,11 +35,13 @@ def _results_for(source: Source) -> list[Result]:
     return [Result(port) for port in ports]
 
 
-def _is_list_of_shapes(shapes: Any) -> bool:
-    """Whether a list holds a shape for each input, rather than the dimensions of one."""
+def _is_list_of_shapes(shapes: Any, input_count: int) -> bool:
+    """Whether a list holds a shape for each input, rather than the dimensions of the only one."""
     if not isinstance(shapes, list | tuple) or not shapes:
         return False
-    return all(isinstance(item, list | PartialShape | Shape) for item in shapes)
+    if input_count == 1 and all(isinstance(d, list | tuple) and len(d) == 2 for d in shapes):
+        return False  # these are bounds
+    return all(isinstance(item, list | tuple | PartialShape | Shape) for item in shapes)
 
 
 class Model:
@@ -245,7 +247,7 @@ class Model:
         ports = self.inputs
         if isinstance(shapes, Mapping):
             by_index = {find_port(ports, key, "input"): shape for key, shape in shapes.items()}
-        elif _is_list_of_shapes(shapes) and (len(ports) > 1 or len(shapes) == 1):
+        elif _is_list_of_shapes(shapes, len(ports)):
             if len(shapes) != len(ports):
                 raise MismatchError(f"expected {len(ports)} shapes, got {len(shapes)}")
             by_index = dict(enumerate(shapes))

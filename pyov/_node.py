@@ -253,7 +253,11 @@ class Node(Operand):
     def __getattr__(self, name: str) -> Any:
         """`get_axis()` and `set_axis(value)`, and so on for each attribute."""
         verb, _, attribute = name.partition("_")
-        if verb in ("get", "set") and attribute in self.get_attributes():
+        if (
+            verb in ("get", "set")
+            and "_pointer" in vars(self)
+            and attribute in self.get_attributes()
+        ):
             if verb == "get":
                 return lambda: self.get_attributes()[attribute]
             return lambda value: self.set_attribute(attribute, value)

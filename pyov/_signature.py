@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ._capi import CData, lib
 from ._convert import as_array
-from ._graph import read_boundary, take_graph
+from ._node import Node
 from ._ports import ConstOutput, PortKey, find_port
 from ._types import Array
 from .errors import MismatchError
+from .op import Parameter
 
 ABSENT: Any = object()
 """Stands for an input that the caller left out."""
@@ -30,8 +30,7 @@ def _positions(ports: Sequence[ConstOutput]) -> dict[object, int]:
 class Signature:
     """What is looked up in each inference, worked out once."""
 
-    def __init__(self, compiled: CData) -> None:
-        parameters, results = read_boundary(take_graph(lib.pyov_compiled_model_get_graph, compiled))
+    def __init__(self, parameters: Sequence[Node], results: Sequence[Node]) -> None:
         self.inputs = [ConstOutput(node, 0) for node in parameters]
         self.outputs = [ConstOutput(node, 0) for node in results]
         self.input_positions = _positions(self.inputs)
@@ -59,7 +58,13 @@ class Signature:
                 return self._pick(inputs) if self.input_count > 1 else (self._pick(inputs),)
             except KeyError:
                 pass
-        if isinstance(inputs, dict | Mapping):
+        if (
+            type(inputs) is list
+            and len(inputs) == self.input_count > 0
+            and type(inputs[0]) is np.ndarray
+        ):
+            return inputs
+        if isinstance(inputs, Mapping):
             return self._arrange_by_key(inputs)
         if inputs is None:
             inputs = ()
@@ -135,5 +140,18 @@ class OVDict(Mapping[Any, Array]):
     def to_tuple(self) -> tuple[Array, ...]:
         return tuple(self._arrays)
 
+    def __reduce__(self) -> tuple[Callable[..., OVDict], tuple[object, ...]]:
+        return load_results, ([port._names for port in self], self._arrays)
+
     def __repr__(self) -> str:
         return repr(self.to_dict())
+
+
+def load_results(names: list[list[str]], arrays: list[Array]) -> OVDict:
+    """Pickles name this function. The ports are stand-ins, with the same names."""
+    nodes = [Parameter(array.dtype, array.shape) for array in arrays]
+    for node, own in zip(nodes, names, strict=True):
+        node._set_names(0, own)
+    results = OVDict()
+    results._arrays, results._signature = arrays, Signature([], nodes)
+    return results

@@ -17,6 +17,16 @@ from .errors import MismatchError
 
 Dims: TypeAlias = "Iterable[SupportsIndex]"
 
+# For each real type that NumPy lacks, the magnitude that no longer rounds to one of its values.
+_OVERFLOWS = {
+    Type.bf16: np.inf,
+    Type.f8e8m0: np.inf,
+    Type.f8e5m2: 61440,
+    Type.f8e4m3: 465,
+    Type.f4e2m1: 7,
+    Type.nf4: 1.25,
+}
+
 
 def _new_handle(make: Any, *args: object) -> CData:
     return create("ov_tensor_t", make, lib.ov_tensor_free, *args)
@@ -160,7 +170,7 @@ class Tensor:
             return self.bytes_data
         owners = (pinned, self._lender)
         memory = ffi.buffer(ffi.gc(info.data, lambda _: owners), info.byte_size)
-        if self._lender is not None and not self._lender.flags.writeable:
+        if info.borrowed and self._lender is not None and not self._lender.flags.writeable:
             memory = memoryview(memory).toreadonly()
         dims = info.byte_size if element_type.bitwidth < 8 else ffi.unpack(info.dims, info.rank)
         return np.ndarray(dims, element_type._dtype, memory)
@@ -264,9 +274,11 @@ def tensor_of(value: object, element_type: Type, subject: str) -> Tensor:
         wide = tensor_of(array, _widened(element_type), subject)
         tensor = wide._converted(element_type)
         before, after = wide.data, tensor._values()
-        changed = np.isfinite(before) & ~np.isfinite(after)
-        if wide.element_type is not Type.f32:
-            changed = before != after
+        changed = before != after
+        if wide.element_type is Type.f32:
+            # Rounding is fine. Overflow gives an infinity, a NaN or the type's largest value.
+            changed = np.isfinite(before) & ~(np.abs(before) < _OVERFLOWS[element_type])
+            changed |= np.isfinite(before) != np.isfinite(after)
         refuse_changes(array, changed, subject, element_type.type_name)
     return tensor
 

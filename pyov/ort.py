@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,10 +14,10 @@ from ._core import Core
 from ._ports import ConstOutput
 from ._rt_info import OVAny
 from ._types import Array, Type
-from .errors import NotFoundError, UnsupportedError
+from .errors import MismatchError, NotFoundError, UnsupportedError
 from .op import Parameter, Result
 
-__version__ = "1.23.0"
+__version__ = "1.32.0"
 """The release of onnxruntime whose interface this follows, for packages that check it."""
 
 _CPU = "CPUExecutionProvider"
@@ -176,8 +175,7 @@ class OrtValue:
     def ortvalue_from_numpy(
         numpy_obj: Array, device_type: str = "cpu", device_id: int = 0
     ) -> OrtValue:
-        if device_type != "cpu":
-            raise UnsupportedError(f"the only device is 'cpu', got {device_type!r}")
+        _check_device(device_type)
         return OrtValue(numpy_obj)
 
     def numpy(self) -> Array:
@@ -199,7 +197,54 @@ class OrtValue:
         return True
 
     def update_inplace(self, np_arr: Array) -> None:
+        if (np_arr.dtype, np_arr.shape) != (self._array.dtype, self._array.shape):
+            wanted, got = (f"{a.dtype} {list(a.shape)}" for a in (self._array, np_arr))
+            raise MismatchError(f"the value holds {wanted}, got {got}")
         self._array[...] = np_arr
+
+
+class IOBinding:
+    """Inputs and outputs that are named before a run."""
+
+    def __init__(self) -> None:
+        self._inputs: dict[str, Any] = {}
+        self._outputs: dict[str, OrtValue | None] = {}  # with the value to fill, if there is one
+        self._results: list[OrtValue] = []
+
+    def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
+        self._inputs[name] = arr_on_cpu
+
+    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
+        self._inputs[name] = ortvalue.numpy()
+
+    def bind_output(self, name: str, device_type: str = "cpu", device_id: int = 0) -> None:
+        _check_device(device_type)
+        self._outputs[name] = None
+
+    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
+        self._outputs[name] = ortvalue
+
+    def get_outputs(self) -> list[OrtValue]:
+        return list(self._results)
+
+    def copy_outputs_to_cpu(self) -> list[Array]:
+        return [value.numpy().copy() for value in self._results]
+
+    def clear_binding_inputs(self) -> None:
+        self._inputs.clear()
+
+    def clear_binding_outputs(self) -> None:
+        self._outputs.clear()
+
+    def synchronize_inputs(self) -> None:
+        """Does nothing: there is no other device to wait for."""
+
+    synchronize_outputs = synchronize_inputs
+
+
+def _check_device(device_type: str) -> None:
+    if device_type != "cpu":
+        raise UnsupportedError(f"the only device is 'cpu', got {device_type!r}")
 
 
 def _onnx_type(element_type: Type) -> str:
@@ -233,7 +278,6 @@ class InferenceSession:
         **kwargs: object,
     ) -> None:
         self._options = options = sess_options or SessionOptions()
-        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self.set_providers(providers)
         core = Core()
         model = core.read_model(path_or_bytes)
@@ -272,6 +316,20 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         return [OrtValue(array) for array in self.run(output_names, input_dict_ort_values)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding()
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        bound = iobinding._outputs or dict.fromkeys(self._output_names)
+        arrays = self.run(list(bound), iobinding._inputs)
+        iobinding._results = []
+        for value, array in zip(bound.values(), arrays, strict=True):
+            if value:
+                value.update_inplace(array)
+            iobinding._results.append(value or OrtValue(array))
 
     def run_async(
         self,

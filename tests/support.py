@@ -78,3 +78,23 @@ def assert_close(actual, expected, tolerance=2e-4):
     actual, expected = actual.astype(np.float64), expected.astype(np.float64)
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+
+
+def small_onnx(folder):
+    """Writes model.onnx, which takes an f32 `x` of [batch,4] and gives `y` of [batch,2]."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    weights = numpy_helper.from_array(np.arange(-4, 4, dtype=np.float32).reshape(4, 2) / 4, "w")
+    nodes = [
+        helper.make_node("Relu", ["x"], ["hidden"], "rectify"),
+        helper.make_node("MatMul", ["hidden", "w"], ["y"], "project"),
+    ]
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 4])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 2])
+    graph = helper.make_graph(nodes, "small", [x], [y], [weights])
+    opsets = [helper.make_opsetid("", 17)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=8, producer_name="tests")
+    helper.set_model_props(model, {"labels": "no\nyes"})
+    path = folder / "model.onnx"
+    path.write_bytes(model.SerializeToString())
+    return path

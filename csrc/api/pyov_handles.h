@@ -12,7 +12,8 @@ static inline node *node_of(const pyov_node_t *handle) { return (node *)handle; 
 static inline value *value_of(const pyov_value_t *handle) { return (value *)handle; }
 
 static inline pyov_tensor_info_t tensor_describe(const tensor *t) {
-    return (pyov_tensor_info_t){t->type, t->shape.rank, t->shape.dims, t->data, tensor_bytes(t)};
+    return (pyov_tensor_info_t){t->type, t->shape.rank,   t->shape.dims,
+                                t->data, tensor_bytes(t), !t->storage};
 }
 
 MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const char *what) {

@@ -9,6 +9,7 @@ typedef struct {
     const int64_t *dims;
     void *data;
     size_t byte_size;
+    bool borrowed; /* `data` is the caller's memory */
 } pyov_tensor_info_t;
 
 /* Everything about a tensor, valid until it is resized or freed. */

@@ -5,6 +5,7 @@ its shapes. Wherever a node is wanted, an output, an array or a number will do.
 """
 
 from ._arithmetic import *  # noqa: F403
+from ._branches import if_op as if_op
 from ._generic import constant as constant
 from ._generic import node as node
 from ._generic import op_names as op_names
