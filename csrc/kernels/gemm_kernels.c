@@ -51,10 +51,10 @@ typedef void (*tile_fn)(const gemm *g, size_t row, size_t column, gemm_fetch fet
 #define LIST_TILE(rows, vectors) [vectors][rows] = tile_##rows##x##vectors,
 #define SHORT_TILES(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #if VF_REGISTERS == 32
-#define TILES(X)                                                                            \
-    SHORT_TILES(X, 1)                                                                       \
-    SHORT_TILES(X, 2) SHORT_TILES(X, 3) SHORT_TILES(X, 4) X(8, 1) X(12, 1) X(8, 2) X(12, 2) \
-        X(8, 3) X(1, 8) X(2, 8)
+#define TILES(X)      \
+    SHORT_TILES(X, 1) \
+    SHORT_TILES(X, 2) \
+    SHORT_TILES(X, 3) SHORT_TILES(X, 4) X(8, 1) X(12, 1) X(8, 2) X(12, 2) X(8, 3) X(1, 8) X(2, 8)
 #else
 #define TILES(X) SHORT_TILES(X, 1) SHORT_TILES(X, 2) X(8, 1) X(12, 1) X(1, 8) X(2, 4)
 #endif
@@ -97,7 +97,7 @@ static void multiply_strip(const gemm *g, size_t column, size_t vectors, const c
             fetch = (gemm_fetch){next + row * per_row,
                                  min_size(div_up(rows * per_row, g->k), 2 * (size_t)CACHE_LINE)};
         tiles[vectors][rows](g, row, column, fetch);
-        if (g->activation.kind > ACTIVATION_CLAMP)
+        if (!activation_is_cheap(g->activation.kind))
             activate(&g->activation, rows, columns, g->c + row * g->c_stride + column, g->c_stride);
     }
 }

@@ -37,6 +37,11 @@ typedef struct gemm {
     size_t upcoming_size;
 } gemm;
 
+/* Whether kernels apply it while their sums are in registers. */
+static inline bool activation_is_cheap(activation_kind kind) {
+    return kind == ACTIVATION_NONE || kind == ACTIVATION_CLAMP || kind == ACTIVATION_HARD_SWISH;
+}
+
 typedef struct gemm_kernels {
     size_t tile_rows, tile_columns; /* blocks are quickest in multiples of these */
     /* The whole product on the calling thread, a strip of columns at a time. A should fit in L2. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/gemm_kernels.h"
-#include "kernels/vec.h"
+#include "kernels/vec_math.h"
 
 enum {
     TILE_ROWS = 6,
@@ -64,8 +64,17 @@ VEC_INLINE void gemm_start(const int rows, const int vectors, gemm_sums sums, co
     }
 }
 
-/* Adds the residual, clamps if that is the activation, and stores. Other activations are left to
- * the caller. */
+VEC_INLINE void gemm_activate(const int rows, const int vectors, gemm_sums sums,
+                              activation_kind kind, const activation *f) {
+    const vf alpha = vf_splat(f->alpha), beta = vf_splat(f->beta);
+    UNROLL for (int i = 0; i < rows; i++) {
+        UNROLL for (int j = 0; j < vectors; j++) {
+            sums[i][j] = vf_activate(kind, sums[i][j], alpha, beta);
+        }
+    }
+}
+
+/* Adds the residual, applies a cheap activation, and stores. Others are left to the caller. */
 VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, const gemm *g,
                             size_t row, size_t column, size_t last) {
     if (g->residual) {
@@ -77,14 +86,10 @@ VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, c
             }
         }
     }
-    if (g->activation.kind == ACTIVATION_CLAMP) {
-        const vf low = vf_splat(g->activation.alpha), high = vf_splat(g->activation.beta);
-        UNROLL for (int i = 0; i < rows; i++) {
-            UNROLL for (int j = 0; j < vectors; j++) {
-                sums[i][j] = vf_clamp(sums[i][j], low, high);
-            }
-        }
-    }
+    if (g->activation.kind == ACTIVATION_CLAMP)
+        gemm_activate(rows, vectors, sums, ACTIVATION_CLAMP, &g->activation);
+    else if (g->activation.kind == ACTIVATION_HARD_SWISH)
+        gemm_activate(rows, vectors, sums, ACTIVATION_HARD_SWISH, &g->activation);
     const size_t stride = g->c_stride;
     float *c = g->c + row * stride + column;
     UNROLL for (int i = 0; i < rows; i++, c += stride) {

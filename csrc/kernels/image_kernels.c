@@ -29,7 +29,7 @@ typedef struct block {
 VEC_INLINE void slide_taps(int taps, int stride, const depthwise_row *d, const block *b,
                            const float *weights, size_t channel, size_t lanes, vf sums[BLOCK]) {
     const row_window *w = &d->window;
-    const int64_t pixel_step = (int64_t)w->channels;
+    const int64_t pixel_step = (int64_t)w->pixel_step;
     for (size_t row = 0; row < w->row_count; row++, weights += d->row_step) {
         const float *in = w->rows[row];
         if (!in) continue;
@@ -61,15 +61,11 @@ VEC_INLINE void gather_taps(const depthwise_row *d, const block *b, const float 
             size_t x = (size_t)(b->start + t * w->dilation);
             UNROLL for (int i = 0; i < BLOCK; i++, x += (size_t)w->stride) {
                 if (x < (size_t)w->width)
-                    sums[i] = vf_fma(vf_load_upto(in + x * w->channels + channel, lanes), weight,
+                    sums[i] = vf_fma(vf_load_upto(in + x * w->pixel_step + channel, lanes), weight,
                                      sums[i]);
             }
         }
     }
-}
-
-static bool activates_in_registers(activation_kind kind) {
-    return kind == ACTIVATION_NONE || kind == ACTIVATION_CLAMP || kind == ACTIVATION_HARD_SWISH;
 }
 
 VEC_INLINE void activate_block(activation_kind kind, const activation *f, vf sums[BLOCK]) {
@@ -136,7 +132,7 @@ static void depthwise(const depthwise_row *row) {
         if (channel < w->channels)
             depthwise_stretch(&d, pattern, first, last, channel, w->channels % VF_LANES);
     }
-    if (!activates_in_registers(d.activation.kind))
+    if (!activation_is_cheap(d.activation.kind))
         gemm_kernels_get()->activate(&d.activation, w->outputs, w->channels, d.out, d.out_step);
 }
 
@@ -160,7 +156,8 @@ VEC_INLINE void pool_taps(bool maximum, size_t count, const float *in, size_t ta
                           float scale, float *out) {
     enum { VECTORS = 4, CHUNK = VECTORS * VF_LANES };
     size_t i = 0;
-    for (; i + CHUNK <= count; i += CHUNK) {
+    /* Both loops give the same bits on short windows; long ones all take the second. */
+    for (; taps <= 4 && i + CHUNK <= count; i += CHUNK) {
         vf x[VECTORS];
         UNROLL for (size_t v = 0; v < VECTORS; v++) { x[v] = vf_load(in + i + v * VF_LANES); }
         for (size_t t = 1; t < taps; t++) {
@@ -173,10 +170,20 @@ VEC_INLINE void pool_taps(bool maximum, size_t count, const float *in, size_t ta
         }
     }
     for (; i < count; i += VF_LANES) {
-        vf x = vf_load_upto(in + i, count - i);
-        for (size_t t = 1; t < taps; t++)
-            x = pooled(maximum, x, vf_load_upto(in + i + t * step, count - i));
-        vf_store_upto(out + i, x * scale, count - i);
+        const size_t lanes = count - i;
+        const float *column = in + i;
+        vf x = vf_load_upto(column, lanes);
+        size_t t = 1;
+        for (; t + 4 <= taps; t += 4) { /* a shorter chain */
+            vf y[4];
+            UNROLL for (size_t v = 0; v < 4; v++) {
+                y[v] = vf_load_upto(column + (t + v) * step, lanes);
+            }
+            x = pooled(maximum, x,
+                       pooled(maximum, pooled(maximum, y[0], y[1]), pooled(maximum, y[2], y[3])));
+        }
+        for (; t < taps; t++) x = pooled(maximum, x, vf_load_upto(column + t * step, lanes));
+        vf_store_upto(out + i, x * scale, lanes);
     }
 }
 
@@ -197,10 +204,10 @@ VEC_INLINE void pool_as(bool maximum, const row_window *w, float scale, float *s
     const int64_t reach = (w->taps - 1) * w->dilation, outputs = (int64_t)w->outputs;
     const int64_t end = w->start + (outputs - 1) * w->stride + reach + 1;
     const int64_t first = w->start > 0 ? w->start : 0, last = end < w->width ? end : w->width;
-    const size_t channels = w->channels;
-    const float *row = first < last ? pool_rows(maximum, w, (size_t)first * channels,
-                                                (size_t)last * channels, scratch)
-                                    : NULL;
+    const size_t channels = w->channels, step = w->pixel_step;
+    const float *row =
+        first < last ? pool_rows(maximum, w, (size_t)first * step, (size_t)last * step, scratch)
+                     : NULL;
     for (int64_t i = 0, together; i < outputs; i += together, out += (size_t)together * channels) {
         int64_t x = w->start + i * w->stride, taps = w->taps;
         together = 1;
@@ -209,13 +216,13 @@ VEC_INLINE void pool_as(bool maximum, const row_window *w, float scale, float *s
             const int64_t until = x < last ? (last - 1 - x) / w->dilation + 1 : 0;
             taps = (until < taps ? until : taps) - before;
             x += before * w->dilation;
-        } else if (w->stride == 1) {
+        } else if (w->stride == 1 && step == channels) {
             together = last - reach - x;
         }
         const size_t count = (size_t)together * channels;
         if (row && taps > 0)
-            pool_taps(maximum, count, row + (size_t)(x - first) * channels, (size_t)taps,
-                      (size_t)w->dilation * channels, scale, out);
+            pool_taps(maximum, count, row + (size_t)(x - first) * step, (size_t)taps,
+                      (size_t)w->dilation * step, scale, out);
         else
             for (size_t j = 0; j < count; j++) out[j] = maximum ? -INFINITY : 0;
     }

@@ -13,7 +13,7 @@ typedef struct row_window {
     const float *const *rows; /* NULL for a row of padding */
     size_t row_count;
     int64_t width, start, stride, dilation, taps;
-    size_t channels, outputs;
+    size_t channels, pixel_step, outputs;
 } row_window;
 
 typedef struct depthwise_row {

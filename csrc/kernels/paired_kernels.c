@@ -329,7 +329,7 @@ static void multiply_strip(const gemm *g, const float *block, const float *colum
             multiply_row_by_row(w, rows); /* NOLINT(misc-redundant-expression) */
         else
             tiles[rows - 1](&w);
-        if (g->activation.kind > ACTIVATION_CLAMP)
+        if (!activation_is_cheap(g->activation.kind))
             gemm_kernels_get()->activate(&g->activation, rows, width,
                                          g->c + w.row * g->c_stride + column, g->c_stride);
     }

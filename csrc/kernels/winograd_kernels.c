@@ -266,7 +266,7 @@ enum {
 
 typedef struct quad_pass {
     const float *filters;
-    size_t tap_step, quad_size, first, last; /* the last two are channels */
+    size_t tap_step, channels;
     const float *inputs;
     float *products;
     const char *fetch;
@@ -296,64 +296,49 @@ static void unpair_products(float *products, size_t count) {
     }
 }
 
-/* One quad at a row of points, or two at half a row: the same sums for fewer transforms. */
-VEC_INLINE void multiply_quad_row(int quads, int row, int half, quad_pass *pass) {
+/* The next channel's filters are combined early, or the multiplications would wait for them. */
+VEC_INLINE void multiply_quad_row(int row, quad_pass *pass) {
+    enum { SUMS = SQUARE_SIDE * QUAD_TILES };
     const quad_pass p = *pass;
-    const int points = SQUARE_SIDE / quads, each = points * QUAD_TILES;
-    const size_t offset = (size_t)row * QUAD_ROW + (size_t)(half * each) * GEMM_PANEL;
+    const float *inputs = p.inputs + (size_t)row * SUMS * QUAD_DEPTH, *filters = p.filters;
+    float *products = p.products + (size_t)row * QUAD_ROW;
     const char *fetch = p.fetch;
-    vf sums[SQUARE_SIDE * QUAD_TILES];
-#define PRODUCT_AT(i) \
-    (p.products + offset + (size_t)((i) / each * QUAD_SQUARE + (i) % each * GEMM_PANEL))
-    UNROLL for (int i = 0; i < quads * each; i++) { sums[i] = vf_load(PRODUCT_AT(i)); }
-    const float *inputs = p.inputs + offset / GEMM_PANEL * QUAD_DEPTH;
-    for (size_t at = p.first * GEMM_PANEL; at < p.last * GEMM_PANEL;
-         at += GEMM_PANEL, inputs += 2) {
+    vf sums[SUMS], g[3];
+    UNROLL for (size_t i = 0; i < SUMS; i++) { sums[i] = vf_load(products + i * GEMM_PANEL); }
+    filter_columns(row, filters, p.tap_step, g);
+    for (size_t left = p.channels; left--; inputs += 2, fetch += p.fetch_step) {
         __builtin_prefetch(fetch, 0, 2);
-        if (quads == 1) __builtin_prefetch(fetch + p.fetch_step / 2, 0, 2);
-        fetch += p.fetch_step;
-        vf g[3];
-        filter_columns(row, p.filters + at, p.tap_step, g);
-        UNROLL for (int j = 0; j < points; j++) {
-            const vf filter = filter_at_point(half * points + j, g);
-            const vf swapped = vf_swap_neighbours(filter);
-            UNROLL for (int i = 0; i < quads * QUAD_TILES; i += 2) {
-                const int quad = i / QUAD_TILES, place = j * QUAD_TILES + i % QUAD_TILES;
-                const vf pair = vf_load_group(
-                    inputs + (size_t)quad * p.quad_size + (size_t)place * QUAD_DEPTH, 2);
-                vf *sum = &sums[quad * each + place];
-                sum[0] = vf_fma(pair, filter, sum[0]);
-                sum[1] = vf_fma(pair, swapped, sum[1]);
+        __builtin_prefetch(fetch + p.fetch_step / 2, 0, 2);
+        filters += left ? GEMM_PANEL : 0;
+        UNROLL for (int j = 0; j < SQUARE_SIDE; j++) {
+            const vf filter = filter_at_point(j, g), swapped = vf_swap_neighbours(filter);
+            if (j == SQUARE_SIDE - 1) filter_columns(row, filters, p.tap_step, g);
+            UNROLL for (size_t i = (size_t)j * QUAD_TILES; i < (size_t)(j + 1) * QUAD_TILES;
+                        i += 2) {
+                const vf pair = vf_load_group(inputs + i * QUAD_DEPTH, 2);
+                sums[i] = vf_fma(pair, filter, sums[i]);
+                sums[i + 1] = vf_fma(pair, swapped, sums[i + 1]);
             }
         }
     }
-    UNROLL for (int i = 0; i < quads * each; i++) { vf_store(PRODUCT_AT(i), sums[i]); }
+    UNROLL for (size_t i = 0; i < SUMS; i++) { vf_store(products + i * GEMM_PANEL, sums[i]); }
     pass->fetch = fetch;
-}
-
-VEC_INLINE void multiply_quad_rows(int quads, quad_pass *p) {
-    UNROLL for (int i = 0; i < SQUARE_SIDE * quads; i++) {
-        multiply_quad_row(quads, i / quads, i % quads, p);
-    }
 }
 
 static void multiply_quads(const winograd_quads *q) {
     const size_t depths = (q->channels + QUAD_DEPTH - 1) / QUAD_DEPTH;
-    quad_pass p = {.filters = q->filters,
-                   .tap_step = q->channels * GEMM_PANEL,
-                   .quad_size = depths * QUAD_INPUTS,
+    quad_pass p = {.tap_step = q->channels * GEMM_PANEL,
+
                    .fetch = (const char *)q->upcoming,
                    .fetch_step = sizeof(float) * 9 * GEMM_PANEL / (SQUARE_SIDE * q->quads)};
     memset(q->products, 0, q->quads * QUAD_SQUARE * sizeof(float));
-    for (p.first = 0; p.first < q->channels; p.first = p.last) {
-        p.last = p.first + QUAD_DEPTH < q->channels ? p.first + QUAD_DEPTH : q->channels;
-        for (size_t quad = 0; quad < q->quads; quad += 2) {
-            p.inputs = q->inputs + quad * p.quad_size + p.first / QUAD_DEPTH * QUAD_INPUTS;
+    for (size_t depth = 0; depth < depths; depth++) {
+        p.filters = q->filters + depth * QUAD_DEPTH * GEMM_PANEL;
+        p.channels = depth + 1 < depths ? QUAD_DEPTH : q->channels - depth * QUAD_DEPTH;
+        for (size_t quad = 0; quad < q->quads; quad++) {
+            p.inputs = q->inputs + (quad * depths + depth) * QUAD_INPUTS;
             p.products = q->products + quad * QUAD_SQUARE;
-            if (quad + 1 < q->quads)
-                multiply_quad_rows(2, &p);
-            else
-                multiply_quad_rows(1, &p);
+            UNROLL for (int row = 0; row < SQUARE_SIDE; row++) { multiply_quad_row(row, &p); }
         }
     }
     unpair_products(q->products, q->quads * QUAD_SQUARE);

@@ -96,12 +96,12 @@ static const float *const *point_to_runs(const layer *l, const direct *d, const 
 static void multiply_block(const layer *l, const direct *d, const layer_buffers *b, size_t row,
                            interval pixels, size_t group, interval channels, bool is_last) {
     const filter_shape *f = &l->filters;
-    const size_t depth = f->taps * f->inputs, at = pixels.first * l->out_channels + channels.first;
+    const size_t depth = f->taps * f->inputs, at = pixels.first * l->out_step + channels.first;
     gemm g = {
         .m = interval_size(pixels),
         .n = interval_size(channels),
         .k = interval_size(d->runs) * d->run_size,
-        .a_stride = l->in_channels,
+        .a_stride = l->in_step,
         .taps = interval_size(d->runs),
         .b = b->in[CONV_FILTERS].data + group * gemm_packed_count(depth, f->outputs) +
              (channels.first - group * f->outputs) * depth +
@@ -113,12 +113,12 @@ static void multiply_block(const layer *l, const direct *d, const layer_buffers 
         .residual_stride = l->out_channels,
         .activation = l->activation,
         .c = image_row(&b->out, row) + at,
-        .c_stride = l->out_channels,
+        .c_stride = l->out_step,
         .upcoming = b->upcoming,
         .upcoming_size = is_last ? b->upcoming_size : 0,
     };
     if (d->pointwise)
-        g.a = image_row(&b->in[CONV_X], row) + pixels.first * l->in_channels + group * f->inputs;
+        g.a = image_row(&b->in[CONV_X], row) + pixels.first * l->in_step + group * f->inputs;
     else
         g.a_rows = point_to_runs(l, d, b, row, pixels, group * f->inputs);
     if (!l->is_paired) {
@@ -224,6 +224,8 @@ ov_status_e direct_layer(layer *l, arena *memory) {
                                             {"pointwise", "paired pointwise", "narrow pointwise"}};
     l->kernel = names[d->pointwise][d->narrow_count ? 2 : l->is_paired];
     l->params = d;
+    l->allows_in_gaps = d->pointwise;
+    l->allows_out_gaps = !l->has_residual && !d->narrow_count;
     l->column_step = BLOCK_STEP;
     l->channel_step = l->filters.groups > 1          ? l->filters.outputs
                       : l->out_channels >= 2 * strip ? strip

@@ -2,6 +2,7 @@
 #include "ops/image_layer.h"
 
 #include "base/threads.h"
+
 #include "kernels/narrow_kernels.h"
 
 enum {
@@ -18,6 +19,8 @@ void layer_begin(const node *n, layer *l) {
         .out_channels = (size_t)shape_dim(y, -1),
         .row_step = 1,
     };
+    l->in_step = l->in_channels;
+    l->out_step = l->out_channels;
     for (int i = 0; i < WINDOW_AXES; i++) {
         const int axis = y->rank - 1 - WINDOW_AXES + i;
         const int64_t length = axis < 1 ? 1 : y->dims[axis];
@@ -160,7 +163,9 @@ static void cut_for_threads(layer_step *p, size_t threads) {
     const size_t pixels = layer_pixels(l);
     const double weights = (double)l->filters.taps * (double)l->out_channels;
     size_t wanted = threads;
-    if (weights * (double)l->filters.inputs > (double)pixels * (double)l->in_channels)
+    /* The paired product copies each pixel's whole window. */
+    const double reads = (double)l->in_channels * (l->is_paired ? 2 * (double)l->filters.taps : 1);
+    if (weights * (double)l->filters.inputs > (double)pixels * reads)
         cut_into(&p->channels, &wanted);
     else if (weights * (double)l->filters.inputs < 1 << 16)
         wanted *= min_size(PARTS_PER_THREAD, max_size(pixels / threads / FEWEST_PIXELS, 1));

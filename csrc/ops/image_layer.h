@@ -55,6 +55,10 @@ typedef struct layer {
     /* What an output reads of input 0. Other images are read at the output's own position. */
     window window;
     size_t batch, in_channels, out_channels;
+    /* Floats from one pixel to the next. They are those of input 0 and of the output, and a
+     * pipeline may raise them, to align the pixels, where the layer allows gaps. */
+    size_t in_step, out_step;
+    bool allows_in_gaps, allows_out_gaps;
     filter_shape filters;
     activation activation;
     bool is_paired, has_residual;

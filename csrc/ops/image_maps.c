@@ -41,9 +41,9 @@ static void arithmetic_compute(const layer *l, const layer_buffers *b, const ima
     pixel_map m = {.op = n->op == &op_add ? PIXELS_ADD : PIXELS_MULTIPLY,
                    .channels = channels,
                    .b = b->in[!main].data,
-                   .a_step = channels,
+                   .a_step = main ? channels : l->in_step,
                    .b_step = whole[!main] ? channels : 0,
-                   .out_step = channels};
+                   .out_step = l->out_step};
     if (!whole[!main] && value_count(n->in[!main]) == 1) {
         for (size_t i = 0; i < channels; i++) ((float *)b->scratch)[i] = *m.b;
         m.b = b->scratch;
@@ -155,6 +155,8 @@ bool layer_of_map(const node *n, layer *l) {
     l->cost = 2 * FLOAT_MOVE_COST * (double)value_count(n->out[0]);
     if (is_pixel_arithmetic(n)) {
         l->compute = arithmetic_compute;
+        l->allows_in_gaps = is_whole(n->in[0], n->out[0]);
+        l->allows_out_gaps = true;
         l->scratch_size = l->out_channels * sizeof(float);
     } else if (activation_of_node(n, &l->activation)) {
         l->compute = activation_compute;

@@ -144,6 +144,30 @@ static ov_status_e describe_nodes(pipeline *p, arena *memory) {
     return OK;
 }
 
+/* A vector that straddles two cache lines is slow to load and store. So in the rings, pixels start
+ * on a line if that takes little room and every layer that touches them allows it. */
+static void align_pixels(pipeline *p) {
+    const graph *g = p->body;
+    for (size_t id = g->node_count; id-- > 0;) {
+        const node *n = g->nodes[id];
+        layer *l = &p->layers[id];
+        const size_t aligned = round_up(l->out_channels, GEMM_PANEL);
+        if (l->allows_out_gaps && p->places[id].kind == IN_RING &&
+            2 * aligned <= 3 * l->out_channels) {
+            l->out_step = aligned;
+            p->places[id].row_size = layer_width(l) * aligned;
+        }
+        for (size_t i = 0; i < n->in_count; i++)
+            if (i > 0 || !l->allows_in_gaps)
+                p->layers[n->in[i]->producer->id].allows_out_gaps = false;
+    }
+    for (size_t id = 0; id < g->node_count; id++) {
+        const layer *source =
+            g->nodes[id]->in_count ? &p->layers[g->nodes[id]->in[0]->producer->id] : NULL;
+        if (source && source->compute) p->layers[id].in_step = source->out_step;
+    }
+}
+
 static void lay_out_memory(pipeline *p) {
     size_t size = p->body->node_count * sizeof(image), scratch = 0, ring_floats = 0;
     for (size_t id = 0; id < p->body->node_count; id++) {
@@ -168,6 +192,7 @@ static ov_status_e pipeline_prepare(step *s) {
     p->schedules = step_alloc(s, p->slices, sizeof *p->schedules);
     if (!p->layers || !p->places || !p->schedules) return fail_no_memory();
     TRY(describe_nodes(p, s->memory));
+    align_pixels(p);
     for (size_t i = 0; i < p->slices; i++)
         TRY(band_schedule_make(p->body, p->layers, i, p->slices, s->memory, &p->schedules[i]));
     lay_out_memory(p);

@@ -16,6 +16,7 @@ static row_window window_of(const layer *l, const float *const *rows, interval c
         .dilation = x->dilation,
         .taps = x->kernel,
         .channels = l->in_channels,
+        .pixel_step = l->in_step,
         .outputs = interval_size(columns),
     };
 }
@@ -53,7 +54,7 @@ static void transposed_phases(const window_axis *x, interval columns, const dept
 }
 
 static void depthwise_compute(const layer *l, const layer_buffers *b, const image_part *part) {
-    const size_t offset = part->columns.first * l->out_channels;
+    const size_t offset = part->columns.first * l->out_step;
     depthwise_row d = {
         .window = window_of(l, b->scratch, part->columns),
         .weights = b->in[CONV_FILTERS].data,
@@ -62,7 +63,7 @@ static void depthwise_compute(const layer *l, const layer_buffers *b, const imag
         .panel_step = l->filters.taps * GEMM_PANEL,
         .bias = b->in[CONV_BIAS].data,
         .activation = l->activation,
-        .out_step = l->out_channels,
+        .out_step = l->out_step,
     };
     for (size_t row = part->rows.first; row < part->rows.last; row++) {
         layer_input_rows(l, &b->in[CONV_X], row, b->scratch);
@@ -78,6 +79,8 @@ static void depthwise_compute(const layer *l, const layer_buffers *b, const imag
 void depthwise_layer(layer *l) {
     l->compute = depthwise_compute;
     l->kernel = "depthwise";
+    l->allows_in_gaps = true;
+    l->allows_out_gaps = !l->has_residual;
     l->column_step = COLUMN_STEP;
     l->scratch_size = layer_tap_rows(l) * sizeof(float *);
 }
@@ -140,8 +143,9 @@ void pool_layer(layer *l, bool maximum, bool exclude_pad) {
     l->compute = maximum ? max_compute : exclude_pad ? mean_compute : padded_mean_compute;
     l->kernel = maximum ? "max pool" : "average pool";
     l->column_step = COLUMN_STEP;
-    l->scratch_size =
-        pointers_size(l) + min_size(reach, (size_t)x->in) * l->in_channels * sizeof(float);
+    l->scratch_size = pointers_size(l) + min_size(reach, (size_t)x->in) *
+                                             round_up(l->in_channels, GEMM_PANEL) * sizeof(float);
+    l->allows_in_gaps = x->stride > 1 || x->out == 1;
     l->cost = (double)(layer_pixels(l) * l->out_channels) * FLOAT_MOVE_COST *
               ((double)layer_tap_rows(l) * (double)x->stride + (double)x->kernel / 2);
 }

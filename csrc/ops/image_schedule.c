@@ -30,7 +30,7 @@ static band band_of(size_t id, interval rows) {
     return (band){(uint32_t)id, (uint32_t)rows.first, (uint32_t)rows.last};
 }
 
-static size_t row_floats(const layer *l) { return layer_width(l) * l->out_channels; }
+static size_t row_floats(const layer *l) { return layer_width(l) * l->out_step; }
 
 static bool multiplies_matrices(const layer *l) {
     return l->filters.groups && !filters_are_depthwise(&l->filters);

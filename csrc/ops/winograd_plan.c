@@ -34,7 +34,7 @@ static void size_blocks(const layer *l, winograd *w, size_t input_lanes) {
     w->keeps_filters = w->points * w->depth * outputs <= KEPT_FLOATS;
     w->strip = (size_t)4 * GEMM_PANEL;
     if (!w->keeps_filters && at_once * w->depth * w->strip > (64 << 10)) w->strip /= 2;
-    w->block = w->keeps_filters ? 12 : 2304 / w->points * (w->strip == 32 ? 2 : 1);
+    w->block = w->keeps_filters ? 18 : 2304 / w->points * (w->strip == 32 ? 2 : 1);
     w->block = min_size(round_up(w->block, TILE_STEP), tiles);
     const double blocks = w->keeps_filters ? 1 : (double)div_up(tiles, w->block);
     double rows = (double)tiles + FILTER_WORK * blocks;
