@@ -43,7 +43,7 @@ class _Input:
     def __init__(self, signature: Signature, index: int) -> None:
         self.index = index
         self.subject = f"input {signature.input_keys[index]!r}"
-        self.type = signature.inputs[index].element_type
+        self.type = signature.input_types[index]
         self.dtype = self.type._dtype if self.type._native else None
         self.shape: tuple[int, ...] | None = None  # as the C call remembers it
 
@@ -67,7 +67,7 @@ class _Call:
         self.handle = create("pyov_call_t", lib.pyov_call_create, lib.pyov_call_free, request, poll)
         self.request = request
         self.inputs = [_Input(signature, index) for index in range(input_count)]
-        self.types = [port.element_type for port in signature.outputs]
+        self.types = signature.output_types
         # The shape and dtype of every output, or of none.
         self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
 

@@ -90,7 +90,7 @@ class InferRequest:
                 and value.flags.c_contiguous
                 and value.flags.aligned
             ):
-                element_type = self._signature.inputs[index].element_type
+                element_type = self._signature.input_types[index]
                 if element_type._native and value.dtype == element_type._dtype:
                     value = Tensor(value, shared_memory=True)
             if isinstance(value, Tensor):

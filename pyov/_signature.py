@@ -36,6 +36,8 @@ class Signature:
         self.input_positions = _positions(self.inputs)
         self.output_positions = _positions(self.outputs)
         self.input_count = len(self.inputs)
+        self.input_types = [port.element_type for port in self.inputs]
+        self.output_types = [port.element_type for port in self.outputs]
         # An index stands in for a name that is missing, or that an earlier input has too.
         self.input_keys = [
             next((name for name in port._names if self.input_positions[name] == index), index)

@@ -56,7 +56,7 @@ class Tensor:
             self._alias(*args, **named)
         elif isinstance(first, ConstOutput) or "port" in named:
             self._from_port(*args, **named)
-        elif first is None or isinstance(first, Type | np.dtype | type):
+        elif first is None or isinstance(first, Type | np.dtype | type | str):
             self._allocate(*args, **named)
         elif "shape" in named or (len(args) > 1 and not isinstance(args[1], bool)):
             self._borrow(*args, **named)

@@ -183,6 +183,11 @@ def embedding_segments_sum(
     )
 
 
+def _cell_attrs(*values: object) -> dict[str, object]:
+    names = ("hidden_size", "activations", "activations_alpha", "activations_beta", "clip")
+    return dict(zip(names, values, strict=True))
+
+
 def lstm_sequence(
     X: Any,
     initial_hidden_state: Any,
@@ -199,14 +204,8 @@ def lstm_sequence(
     clip: float = 0.0,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "direction": direction,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
+    attrs.update(direction=direction)
     return make_node(
         "LSTMSequence",
         [X, initial_hidden_state, initial_cell_state, sequence_lengths, W, R, B],
@@ -231,15 +230,8 @@ def gru_sequence(
     linear_before_reset: bool = False,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "direction": direction,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-        "linear_before_reset": linear_before_reset,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
+    attrs.update(direction=direction, linear_before_reset=linear_before_reset)
     return make_node(
         "GRUSequence", [X, initial_hidden_state, sequence_lengths, W, R, B], attrs, name
     )
@@ -260,14 +252,8 @@ def rnn_sequence(
     clip: float = 0.0,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "direction": direction,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
+    attrs.update(direction=direction)
     return make_node(
         "RNNSequence", [X, initial_hidden_state, sequence_lengths, W, R, B], attrs, name
     )
@@ -287,13 +273,7 @@ def lstm_cell(
     clip: float = 0.0,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
     return make_node(
         "LSTMCell", [X, initial_hidden_state, initial_cell_state, W, R, B], attrs, name
     )
@@ -313,14 +293,8 @@ def gru_cell(
     linear_before_reset: bool = False,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-        "linear_before_reset": linear_before_reset,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
+    attrs.update(linear_before_reset=linear_before_reset)
     return make_node("GRUCell", [X, initial_hidden_state, W, R, B], attrs, name)
 
 
@@ -337,13 +311,7 @@ def rnn_cell(
     clip: float = 0.0,
     name: str | None = None,
 ) -> Node:
-    attrs = {
-        "hidden_size": hidden_size,
-        "activations": activations,
-        "activations_alpha": activations_alpha,
-        "activations_beta": activations_beta,
-        "clip": clip,
-    }
+    attrs = _cell_attrs(hidden_size, activations, activations_alpha, activations_beta, clip)
     return make_node("RNNCell", [X, initial_hidden_state, W, R, B], attrs, name)
 
 
