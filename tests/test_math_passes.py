@@ -175,7 +175,7 @@ def test_random_chains_keep_their_bits():
     arrays = [noise(*shape, seed=i) for i, shape in enumerate([(70, 45), (45,), (70, 1), ()] * 3)]
     unary, binary = (
         ["Abs", "Tanh", "Sin", "Floor"],
-        ["Add", "Subtract", "Maximum", "Less"],
+        ["Add", "Multiply", "Add", "Subtract", "Maximum", "Less"],
     )
 
     def build(*inputs, plan):

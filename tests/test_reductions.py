@@ -137,7 +137,8 @@ def test_norms_over_every_set_of_axes(shape, dtype):
             ("NormalizeL2", {}, d / np.sqrt(squares + 0.5)),
             ("NormalizeL2", {"eps_mode": "max"}, d / np.sqrt(np.maximum(squares, 0.5))),
         ]
-        for op, attrs, expected in cases:
+        for op, attrs, formula in cases:
+            expected = d != 0 if op == "NormalizeL2" and not axes else formula
             found = run(op, x, constants=[ints(axes)], eps=0.5, **attrs)
             assert_close(found, expected, *[TOLERANCE[dtype]] * 2)
 

@@ -109,14 +109,14 @@ VEC_INLINE vd wide_clamp(vd x, double low, double high) {
 }
 
 /* f64 holds any i32, and its rounded quotient never reaches the next whole number. */
-SHARED vu divide_i32(vi a, vi b, map_function f) {
-    const vi by = vi_select((b == 0) | (b == -1), vi_splat(1), b);
-    const vi quotient = VEC_CONVERT(VEC_CONVERT(a, v_f64) / VEC_CONVERT(by, v_f64), vi);
-    const vi rest = a - quotient * by;
-    const vi down =
-        f == MAP_FLOOR_DIVIDE || f == MAP_FLOOR_MOD ? (rest != 0) & ((rest ^ b) < 0) : (vi){0};
-    if (f == MAP_MOD || f == MAP_FLOOR_MOD) return (vu)(rest + (down & b));
-    return (vu)(quotient + down) * (vu)vi_select(b == by, vi_splat(1), b);
+VEC_INLINE half_u32 divide_i32(half_i32 a, half_i32 b, map_function f) {
+    const half_i32 plain = (b != 0) & (b != -1), by = (b & plain) | (1 & ~plain);
+    const half_i32 quotient = VEC_CONVERT(VEC_CONVERT(a, vd) / VEC_CONVERT(by, vd), half_i32);
+    const half_i32 rest = a - quotient * by;
+    const int32_t floors = f == MAP_FLOOR_DIVIDE || f == MAP_FLOOR_MOD ? -1 : 0;
+    const half_i32 down = (rest != 0) & ((rest ^ b) < 0) & floors;
+    if (f == MAP_MOD || f == MAP_FLOOR_MOD) return (half_u32)(rest + (down & b));
+    return (half_u32)(quotient + down) * (half_u32)((1 & plain) | (b & ~plain));
 }
 
 /* clang-format off */
@@ -158,6 +158,7 @@ BINARY(f32_rectify, vf, vf_select(a < 0, a * x[1], a))
 COMMON(f32_add, 2, a + x[1])
 COMMON(f32_subtract, 2, a - x[1])
 COMMON(f32_multiply, 2, a * x[1])
+COMMON(f32_multiply_add, 3, a * x[1] + x[2])
 COMMON(f32_divide, 2, a / x[1])
 BINARY(f32_power, vf, vf_pow(a, x[1]))
 BINARY(f32_squared_difference, vf, (a - x[1]) * (a - x[1]))
@@ -252,7 +253,7 @@ UNARY(u32_negative, vu, -a)
 UNARY(u64_negative, vul, -a)
 UNARY(i32_abs, vu, BLEND(vu, (vi)a < 0, -a, a))
 UNARY(i64_abs, vul, BLEND(vul, (vl)a < 0, -a, a))
-BINARY(i32_division, vi, divide_i32(a, x[1], kernel->function))
+BINARY(i32_division, half_i32, divide_i32(a, x[1], kernel->function))
 BINARY(u32_left_shift, vu, (a << (x[1] & 31)) & (vu)(x[1] < 32))
 BINARY(u32_right_shift, vu, (a >> (x[1] & 31)) & (vu)(x[1] < 32))
 BINARY(i32_right_shift, vi, a >> vi_select((vu)x[1] < 32, x[1], vi_splat(31)))
@@ -273,6 +274,7 @@ static const map_entry functions[] = {
     ARITHMETIC_ENTRIES(f32, ONLY(F32)),
     ARITHMETIC_ENTRIES(u64, EITHER_SIGN(64)),
     ARITHMETIC_ENTRIES(u32, EITHER_SIGN(32)),
+    ON_F32(MULTIPLY_ADD, multiply_add),
     ON_F32(DIVIDE, divide), ON_F32(CLAMP, clamp), ON_F32(SQRT, sqrt), ON_F32(EXP, exp),
     ON_F32(TANH, tanh), ON_F32(SIGMOID, sigmoid), ON_F32(GELU_ERF, gelu_erf),
     ON_F32(GELU_TANH, gelu_tanh), ON_F32(SILU, silu), ON_F32(SWISH, swish), ON_F32(HSWISH, hswish),

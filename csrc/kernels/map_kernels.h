@@ -84,7 +84,7 @@ typedef enum {
     /* (x, scale) or (x, scale, shift), to a float with alpha mantissa bits: 3 or 2. */
     MAP_FAKE_CONVERT,
     MAP_FAKE_CONVERT_SHIFTED,
-    MAP_FUNCTION_COUNT
+    MAP_MULTIPLY_ADD, /* a * b + c on f32, rounding twice as the two ops do */
 } map_function;
 
 /* The output's rows follow one another. It may be exactly an input, but not otherwise overlap. */

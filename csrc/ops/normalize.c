@@ -203,11 +203,21 @@ static ov_status_e over_axes_infer(node *n) {
     return keep_real_input(n);
 }
 
+/* OpenVINO defines NormalizeL2 over no axes as 1 for every element but 0. */
+static ov_status_e prepare_indicator(step *s) {
+    const value *x = s->node->in[0];
+    const instruction program[] = {{{MAP_SIGN, 1, .from = x->type, .to = x->type}, {0}},
+                                   {{MAP_ABS, 1, .from = x->type, .to = x->type}, {2}}};
+    return map_program_prepare(s, program, COUNT_OF(program),
+                               (const shape *const[]){&x->shape, &SHAPE_SCALAR});
+}
+
 static ov_status_e over_axes_prepare(step *s) {
     const node *n = s->node;
     axis_set axes;
     TRY(axes_read(n->in[1], n->in[0]->shape.rank, &axes, &(bool){0}));
     const bool is_mvn = n->op == &op_mvn, inside = attr_choice(n, "eps_mode") == 0;
+    if (!is_mvn && !axes) return prepare_indicator(s);
     norm how = {NORM_MOMENTS, .centered = is_mvn, .weight = is_mvn ? 0 : 1, .least = -INFINITY,
                 .scaled = !is_mvn || attr_bool(n, "normalize_variance")};
     *(inside ? &how.inside : is_mvn ? &how.outside : &how.least) = attr_real(n, "eps");

@@ -67,6 +67,39 @@ static uint8_t operand_of(const chain *c, const value *v) {
     return (uint8_t)at;
 }
 
+/* Merges each f32 product that only a sum reads into that sum. Returns the new length. */
+static size_t merge_products(const chain *c, instruction *program) {
+    bool merged[PROGRAM_LENGTH] = {0};
+    for (size_t i = 0; i < c->length; i++) {
+        const instruction sum = program[i];
+        for (size_t j = 0; sum.kernel.function == MAP_ADD && sum.kernel.from == F32 && j < 2; j++) {
+            if (sum.operands[j] < c->input_count) continue;
+            const size_t at = sum.operands[j] - c->input_count;
+            const instruction *product = &program[at];
+            if (product->kernel.function != MAP_MULTIPLY ||
+                c->members[c->length - 1 - at]->out[0]->uses != 1)
+                continue;
+            program[i] =
+                (instruction){{MAP_MULTIPLY_ADD, 3, .from = F32, .to = F32},
+                              {product->operands[0], product->operands[1], sum.operands[!j]}};
+            merged[at] = true;
+            break;
+        }
+    }
+    uint8_t renumbered[PROGRAM_LENGTH];
+    size_t length = 0;
+    for (size_t i = 0; i < c->length; i++) {
+        if (merged[i]) continue;
+        uint8_t *operands = program[i].operands;
+        for (int j = 0; j < program[i].kernel.arity; j++)
+            if (operands[j] >= c->input_count)
+                operands[j] = renumbered[operands[j] - c->input_count];
+        renumbered[i] = (uint8_t)(c->input_count + length);
+        program[length++] = program[i];
+    }
+    return length;
+}
+
 typedef enum { ALONE, ABSORBED, LAST } chain_role;
 
 static bool emit_chain(rewrite *r, const node *n) {
@@ -85,8 +118,9 @@ static bool emit_chain(rewrite *r, const node *n) {
     value *in[PROGRAM_INPUTS];
     for (size_t i = 0; i < c.input_count; i++) in[i] = rewrite_get(r, c.inputs[i]);
     const value *y = n->out[0];
-    return rewrite_set(
-        r, y, fused_elementwise_add(r->to, program, c.length, in, c.input_count, &y->shape));
+    const size_t length = merge_products(&c, program);
+    return rewrite_set(r, y,
+                       fused_elementwise_add(r->to, program, length, in, c.input_count, &y->shape));
 }
 
 static ov_status_e fuse_chains(graph **g, pass_context *context) {
