@@ -176,6 +176,12 @@ def save(chosen: Case, path: Path) -> dict[str, Array]:
     return feed
 
 
+def microseconds(runner: engines.Runner, feed: engines.Feed, seconds: float) -> float:
+    timing.wait_until_idle()
+    times = timing.race({"": runner}, [feed], seconds=seconds, calls=int(seconds * 2000))
+    return times[""].median_ms * 1e3
+
+
 def measure(chosen: Case, path: Path, threads: int, seconds: float) -> tuple[str, bool]:
     """A row's cells for one size, and whether pyov's result was right."""
     feed = save(chosen, path)
@@ -185,13 +191,7 @@ def measure(chosen: Case, path: Path, threads: int, seconds: float) -> tuple[str
         timing.error(*(engines.outputs(runner, feed) for runner in runners.values()))
         <= timing.TOLERANCE
     )
-    ours, theirs = (
-        timing.race({name: runner}, [feed], seconds=seconds, calls=int(seconds * 2000))[
-            name
-        ].median_ms
-        * 1e3
-        for name, runner in runners.items()
-    )
+    ours, theirs = (microseconds(runner, feed, seconds) for runner in runners.values())
     return (
         f"{ours:9.1f}{theirs:9.1f}{theirs / ours:7.1f}x{'' if right else ' WRONG'}",
         right,
