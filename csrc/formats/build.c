@@ -138,8 +138,9 @@ value *append_axes(graph *g, value *x, int count) {
 
 /* A boolean for each axis of `x`, true at `axis`. */
 static value *marks_axis(graph *g, value *x, int64_t axis) {
-    value *axes = axes_from(g, x, 0);
-    return emit_binary(g, "Equal", axes, emit_gather(g, axes, graph_add_int(g, axis), 0));
+    value *chosen = graph_add_int(g, axis);
+    if (axis < 0) chosen = emit_add(g, chosen, rank_of(g, x));
+    return emit_binary(g, "Equal", axes_from(g, x, 0), chosen);
 }
 
 value *along_axis(graph *g, value *vector, value *x, int64_t axis) {

@@ -3,6 +3,8 @@
 
 #include "formats/onnx/lowering.h"
 
+enum { LONGEST_SHORT_FRAME = 32 };
+
 /* `x` ends with an axis of 1 for real numbers or 2 for complex ones. `axis` is a vector that counts
  * from the front, and `size` a vector or NULL. */
 static value *transform(graph *g, value *x, value *axis, value *size, bool inverse, bool onesided) {
@@ -29,6 +31,25 @@ static value *lower_dft(call *c) {
                      flag_attr(c, "onesided", false));
 }
 
+/* Real frames times a windowed basis, in f64. In f32 the spectrum of a short, flat frame is often
+ * exactly zero where the true one is not, and vocoders divide its parts to find the phase. */
+static value *transform_short(graph *g, value *frames, value *window, value *size, bool onesided) {
+    value *bins =
+        onesided ? emit_with_scalar(g, "Add", emit_with_scalar(g, "Divide", size, 2), 1) : size;
+    value *steps = emit_multiply(g, append_axes(g, emit_iota(g, size), 1), emit_iota(g, bins));
+    steps = append_axes(g, emit_binary(g, "FloorMod", steps, size), 1);
+    value *angles = emit_divide(g, emit_scale(g, emit_convert(g, steps, F64), -2 * M_PI),
+                                emit_convert(g, size, F64));
+    value *sines = emit_select(g, emit_binary(g, "Equal", emit_scale(g, steps, 2), size),
+                               scalar_like(g, angles, 0), emit_unary(g, "Sin", angles));
+    value *basis =
+        reshape_keeping(g, CONCAT(g, 2, emit_unary(g, "Cos", angles), sines), INTS(g, 0, -1));
+    if (window) basis = emit_multiply(g, basis, append_axes(g, emit_convert(g, window, F64), 1));
+    value *y =
+        emit_matmul(g, emit_convert(g, emit_squeeze(g, frames, -1), F64), basis, false, false);
+    return reshape_keeping(g, emit_convert(g, y, frames->type), INTS(g, 0, 0, -1, 2));
+}
+
 static value *lower_stft(call *c) {
     graph *g = c->g;
     value *signal = c->in[0], *step = length_input(c, 1), *window = c->in[2],
@@ -40,8 +61,12 @@ static value *lower_stft(call *c) {
         g, emit_iota(g, emit_with_scalar(g, "Add", emit_divide(g, room, step), 1)), step);
     value *frames =
         emit_gather(g, signal, emit_add(g, append_axes(g, starts, 1), emit_iota(g, size)), 1);
+    const bool onesided = flag_attr(c, "onesided", true);
+    if (shape_dim(&frames->shape, 3) == 1 && shape_dim(&frames->shape, 2) > 0 &&
+        frames->shape.dims[2] <= LONGEST_SHORT_FRAME)
+        return transform_short(g, frames, window, size, onesided);
     if (window) frames = emit_multiply(g, frames, append_axes(g, window, 1));
-    return transform(g, frames, int_vector(g, 2), NULL, false, flag_attr(c, "onesided", true));
+    return transform(g, frames, int_vector(g, 2), NULL, false, onesided);
 }
 
 /* a0 - a1 cos(t) + a2 cos(2t), over one turn. */
