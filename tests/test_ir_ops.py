@@ -170,6 +170,74 @@ def interpolate_4(b, by):
     return op(4, "Interpolate", *inputs, mode="linear_onnx", shape_calculation_mode=by)
 
 
+@case((False,), (True,))
+def stft(b, transposed):
+    sizes = np.int64(16), np.int64(5)
+    return op(15, "STFT", b.input(2, 48), b.normal(11), *sizes, transpose_frames=transposed)
+
+
+@case((False, 0), (True, 0), (True, 20), (False, 50))
+def istft(b, center, length):
+    spectra = b.normal(2, 9, 6, 2)
+    spectra[:, ::8, :, 1] = 0
+    inputs = [b.feed(spectra), abs(b.normal(13)) + 0.5, np.int64(16), np.int64(4)]
+    inputs += [ints(length)] if length else []
+    return op(16, "ISTFT", *inputs, center=center, normalized=length == 20)
+
+
+@case(("caffe",), ("spread",), ("mxnet",), ("mxnet_spread",), ("clustered",), ("clustered_spread",))
+def prior_boxes(b, kind):
+    sizes = [
+        ops.gather(ops.shape_of(b.input(1, h, w)), ints(1, 2), 0) for h, w in [(3, 4), (30, 50)]
+    ]
+    common = {"offset": 0.4, "clip": "spread" in kind, "variance": [0.1, 0.1, 0.2, 0.2]}
+    if "clustered" in kind:
+        steps = {} if "spread" in kind else {"step_w": 9.0, "step_h": 7.0}
+        return op(
+            1, "PriorBoxClustered", *sizes, width=[9.0, 20.0], height=[7.0, 4.0], **steps, **common
+        )
+    attributes = {
+        "caffe": {"min_size": [8.0, 12.0], "max_size": [12.0, 20.0], "step": 8.0, "flip": True},
+        "spread": {"min_size": [8.0], "max_size": [12.0], "min_max_aspect_ratios_order": False},
+        "mxnet": {"min_size": [0.2, 0.3], "step": 0.25, "scale_all_sizes": False},
+        "mxnet_spread": {"min_size": [0.2, 0.3], "step": -1.0, "scale_all_sizes": False},
+    }[kind]
+    return op(8, "PriorBox", *sizes, aspect_ratio=[1.0, 2.0, 3.0], **attributes, **common)
+
+
+DETECTORS = {
+    "ssd": {"code_type": "caffe.PriorBoxParameter.CENTER_SIZE", "top_k": 12, "keep_top_k": [20]},
+    "corners": {"background_label_id": 2, "clip_after_nms": True},
+    "per_class": {"share_location": False, "top_k": 5, "clip_before_nms": True},
+    "no_variances": {"variance_encoded_in_target": True, "background_label_id": -1},
+    "mxnet": {"decrease_label_id": True, "top_k": 15, "keep_top_k": [30]},
+    "pixels": {
+        "normalized": False,
+        "variance_encoded_in_target": True,
+        "input_width": 2,
+        "input_height": 3,
+    },
+}
+
+
+@case(*[(kind,) for kind in DETECTORS])
+def detection_output(b, kind):
+    attributes = {"keep_top_k": [-1], "normalized": True, **DETECTORS[kind]}
+    low = b.rng.random((40, 2), np.float32)
+    boxes = np.hstack([low[:, : int(kind == "pixels")], low - 0.1, low + 0.3]).ravel()
+    rows = [boxes] if "variance_encoded_in_target" in attributes else [boxes, boxes * 0 + 0.2]
+    offsets = b.feed(b.normal(2, 160 * (4 if kind == "per_class" else 1)) / 9)
+    inputs = offsets, b.feed(b.rng.random((2, 160), np.float32)), np.stack(rows)[None]
+    return op(
+        8, "DetectionOutput", *inputs, nms_threshold=0.4, confidence_threshold=0.3, **attributes
+    )
+
+
+@case((False,), (True,))
+def region_yolo(b, softmax):
+    return ops.region_yolo(b.input(2, 24, 3, 4), 4, 3, 3, softmax, [0, 1, 2], 1, 3)
+
+
 @case()
 def fake_quantized_convolution(b):
     def quantize(x, low, high, levels):

@@ -5,7 +5,7 @@
 
 #include "formats/build.h"
 #include "formats/einsum.h"
-#include "formats/ir/network.h"
+#include "formats/ir/detectors.h"
 
 static void einsum(graph *g, const layer *l) {
     l->out[0] = einsum_lower(g, layer_attr(l, "equation")->text, l->in, l->in_count);
@@ -151,6 +151,66 @@ static void grn(graph *g, const layer *l) {
                   l->in[0], int_vector(g, 1));
 }
 
+static value *integer_input(graph *g, const layer *l, size_t index) {
+    return as_vector(g, emit_convert(g, l->in[index], I64));
+}
+
+/* Both transforms take data, a window, the size of a frame and the step between frames. A short
+ * window is in the middle of the frame. */
+static value *frame_window(graph *g, const layer *l) {
+    value *room = emit_subtract(g, integer_input(g, l, 2), shape_of(g, l->in[1]));
+    value *before = emit_divide(g, room, graph_add_int(g, 2));
+    return pad_axis(g, l->in[1], 0, before, emit_subtract(g, room, before), NULL);
+}
+
+/* The position in the signal of each sample of each frame. */
+static value *frame_positions(graph *g, const layer *l, value *frame_count) {
+    value *starts = emit_multiply(g, emit_iota(g, frame_count), integer_input(g, l, 3));
+    return emit_add(g, emit_unsqueeze(g, starts, 1), emit_iota(g, integer_input(g, l, 2)));
+}
+
+static void stft(graph *g, const layer *l) {
+    value *room = emit_subtract(g, dim_of(g, l->in[0], -1), integer_input(g, l, 2));
+    value *count = emit_with_scalar(g, "Add", emit_divide(g, room, integer_input(g, l, 3)), 1);
+    value *frames = emit_gather(g, l->in[0], frame_positions(g, l, count), -1);
+    value *y = EMIT(g, "RDFT", emit_multiply(g, frames, frame_window(g, l)), int_vector(g, -1));
+    l->out[0] = layer_attr(l, "transpose_frames")->integer ? move_axis(g, y, -2, -3) : y;
+}
+
+/* Adds up frames [..., count, size] into signals [..., length]. */
+static value *overlap_add(graph *g, value *frames, value *positions, value *length) {
+    value *batch = dims_of(g, frames, 0, -2);
+    value *samples = emit_reshape(g, frames, CONCAT(g, 0, batch, int_vector(g, -1)));
+    return EMIT_WITH(g, "ScatterElementsUpdate", ATTRS(A_TEXT("reduction", "sum")),
+                     emit_expand(g, scalar_like(g, frames, 0), CONCAT(g, 0, batch, length)),
+                     emit_expand(g, as_vector(g, positions), shape_of(g, samples)), samples,
+                     graph_add_int(g, -1));
+}
+
+static void istft(graph *g, const layer *l) {
+    value *size = integer_input(g, l, 2), *count = dim_of(g, l->in[0], -2);
+    value *window = frame_window(g, l), *positions = frame_positions(g, l, count);
+    value *length = emit_add(
+        g, size,
+        emit_multiply(g, emit_with_scalar(g, "Subtract", count, 1), integer_input(g, l, 3)));
+    value *frames = EMIT(g, "IRDFT", move_axis(g, l->in[0], -2, -3), int_vector(g, -1), size);
+    if (layer_attr(l, "normalized")->integer)
+        frames =
+            emit_multiply(g, frames, emit_unary(g, "Sqrt", emit_convert(g, size, frames->type)));
+    value *squares = emit_expand(g, emit_multiply(g, window, window), shape_of(g, positions));
+    value *weight = overlap_add(g, squares, positions, length), *zero = scalar_like(g, weight, 0);
+    value *y =
+        emit_divide(g, overlap_add(g, emit_multiply(g, frames, window), positions, length), weight);
+    y = emit_select(g, emit_binary(g, "Equal", weight, zero), zero, y);
+    value *margin = layer_attr(l, "center")->integer ? emit_divide(g, size, graph_add_int(g, 2))
+                                                     : int_vector(g, 0);
+    value *before = emit_unary(g, "Negative", margin);
+    value *after = l->in_count > 4
+                       ? emit_subtract(g, emit_add(g, integer_input(g, l, 4), margin), length)
+                       : before;
+    l->out[0] = pad_axis(g, y, -1, before, after, NULL);
+}
+
 #define CELL_ATTRS(functions)                                                        \
     A_REQUIRED("hidden_size", ATTR_INT), A_TEXT("activations", functions),           \
         A_REALS("activations_alpha", NULL, 0), A_REALS("activations_beta", NULL, 0), \
@@ -170,10 +230,15 @@ const lowering ir_composites[] = {
     {"GRN", 1, 0, 1, 1, SCHEMA(A_REQUIRED("bias", ATTR_REAL)), grn},
     {"GRUCell", 1, 0, 4, 5,
      SCHEMA(CELL_ATTRS("sigmoid, tanh"), A_BOOL("linear_before_reset", false)), gru_cell},
+    {"ISTFT", 1, 0, 4, 5, SCHEMA(A_BOOL("center", false), A_BOOL("normalized", false)), istft},
     {"LSTMCell", 4, 0, 5, 6, SCHEMA(CELL_ATTRS("sigmoid, tanh, tanh")), lstm_cell},
+    {"PriorBox", 1, 0, 2, 2, prior_box_attrs, lower_prior_box},
+    {"PriorBoxClustered", 1, 0, 2, 2, clustered_prior_box_attrs, lower_clustered_prior_box},
+    {"RegionYolo", 1, 0, 1, 1, region_yolo_attrs, lower_region_yolo},
     {"RNNCell", 1, 0, 4, 5, SCHEMA(CELL_ATTRS("tanh")), rnn_cell},
     {"ScaledDotProductAttention", 1, 0, 3, 6, SCHEMA(A_BOOL("causal", false)), attention},
     {"SearchSorted", 1, 0, 2, 2, SCHEMA(A_BOOL("right_mode", false), A_TYPE("output_type", I64)),
      search_sorted},
+    {"STFT", 1, 0, 4, 4, SCHEMA(A_BOOL("transpose_frames", false)), stft},
     {0},
 };
