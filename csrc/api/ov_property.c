@@ -60,9 +60,8 @@ static ov_status_e get_core_property(const config *c, const char *key, char **ou
         {"OPTIMAL_NUMBER_OF_INFER_REQUESTS", streams},
         {"EXECUTION_DEVICES", "CPU"},
         {"FULL_DEVICE_NAME", cpu_brand()},
-        {"OPTIMIZATION_CAPABILITIES", strstr(isa_name(cpu_isa()), "bf16")
-                                          ? "BF16 WINOGRAD FP32 INT8 EXPORT_IMPORT"
-                                          : "WINOGRAD FP32 INT8 EXPORT_IMPORT"},
+        {"OPTIMIZATION_CAPABILITIES", cpu_has_bf16() ? "BF16 WINOGRAD FP32 INT8 EXPORT_IMPORT"
+                                                     : "WINOGRAD FP32 INT8 EXPORT_IMPORT"},
         {"DEVICE_TYPE", "integrated"},
         {"DEVICE_ARCHITECTURE", architecture()},
         {"PYOV_ISA", isa_name(cpu_isa())},

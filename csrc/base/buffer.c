@@ -126,6 +126,10 @@ void buffer_release(buffer *b) {
     mem_free(b);
 }
 
+void buffer_discard(buffer *b) {
+    if (b->release == free_own_data && !b->range) mem_discard(b->data, b->size);
+}
+
 bool buffer_is_resident(const buffer *b) { return !b->range || b->range->missing == 0; }
 
 static bool is_fetched(const buffer *b, size_t offset, size_t size) {

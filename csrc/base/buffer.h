@@ -36,6 +36,9 @@ MUST_USE ov_status_e buffer_slice(buffer *whole, uint64_t offset, uint64_t size,
 buffer *buffer_retain(buffer *b);
 void buffer_release(buffer *b);
 
+/* Gives back what it can of the memory of a buffer from buffer_create that nobody will read. */
+void buffer_discard(buffer *b);
+
 /* Whether all of `data` can be read without a fetch. */
 bool buffer_is_resident(const buffer *b);
 /* Makes a range of `data` readable from now on. Cheap when it already is. */

@@ -132,3 +132,7 @@ void mem_make_dense(void *block, size_t size) {
 void mem_zero_fresh(void *block, size_t size) {
     if (size < MAPPED_SIZE) memset(block, 0, size);
 }
+
+void mem_discard(void *block, size_t size) {
+    if (size >= MAPPED_SIZE) madvise(block, size, MADV_DONTNEED);
+}

@@ -26,6 +26,8 @@ void *mem_alloc_aligned(size_t size, page_use use);
 void mem_free_aligned(void *block, size_t size);
 /* Zeroes a block that mem_alloc_aligned just gave, touching no page that is zero already. */
 void mem_zero_fresh(void *block, size_t size);
+/* Says that a block's contents will not be read again. */
+void mem_discard(void *block, size_t size);
 /* Says that all of a sparse block is about to be written. */
 void mem_make_dense(void *block, size_t size);
 

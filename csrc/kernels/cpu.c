@@ -114,3 +114,11 @@ const char *cpu_brand(void) {
 }
 
 bool cpu_has_separate_adders(void) { return cpu_isa() != ISA_GENERIC && cpu.separate_adders; }
+
+bool cpu_has_bf16(void) {
+#if defined(__x86_64__)
+    return cpu_isa() == ISA_AVX512_BF16;
+#else
+    return false;
+#endif
+}

@@ -30,6 +30,8 @@ const char *isa_name(isa set);
 const char *cpu_brand(void);
 /* Whether vector adders work beside the multiply-add units, as in AMD's Zen cores. */
 bool cpu_has_separate_adders(void);
+/* Whether the chosen set multiplies bf16 faster than f32. */
+bool cpu_has_bf16(void);
 
 #define KERNEL_JOIN_(a, b) a##_##b
 #define KERNEL_JOIN(a, b) KERNEL_JOIN_(a, b)

@@ -107,6 +107,12 @@ static bool balance(size_t k, size_t n, float *packed, float *table, float *work
     for (size_t column = 0; column < n; column += VF_LANES)
         if (!measure_columns(k, lanes_of(packed, k, column), work, columns + table_lanes(column)))
             return false;
+    /* After a Relu every a0 a1 is positive, and their sum would cost digits. With one sign turned
+     * on both sides, the two pairs of a group cancel instead. */
+    for (size_t i = 0; i < k; i += GROUP) {
+        table[i] = -table[i];
+        work[i] = -work[i];
+    }
     for (size_t column = 0; column < n; column += VF_LANES)
         scale_columns(k, lanes_of(packed, k, column), work, columns + table_lanes(column));
     return true;

@@ -15,26 +15,36 @@ static ov_status_e dense_infer(node *n) {
     return OK;
 }
 
+typedef struct dense {
+    gemm product;
+    gemm_method method;
+} dense;
+
 static ov_status_e dense_prepare(step *s) {
     const node *n = s->node;
-    gemm *g = step_alloc(s, 1, sizeof *g);
-    if (!g) return fail_no_memory();
+    dense *d = step_alloc(s, 1, sizeof *d);
+    if (!d) return fail_no_memory();
     const shape *x = &n->in[DENSE_X]->shape;
+    const bool narrow = n->in[DENSE_WEIGHTS]->type == BF16;
+    gemm *g = &d->product;
     g->m = shape_span(x, 0, x->rank - 1);
-    g->k = g->a_stride = (size_t)shape_dim(x, -1);
+    g->a_stride = (size_t)shape_dim(x, -1);
+    g->k = narrow ? g->a_stride / 2 : g->a_stride;
     g->n = g->c_stride = g->residual_stride = value_count(n->in[DENSE_BIAS]);
     g->b_panel_stride = g->k * GEMM_PANEL;
     g->b_row_stride = GEMM_PANEL;
     g->activation = attr_activation(n);
-    s->params = g;
-    if (!value_count(n->in[DENSE_PAIRING])) return OK;
-    s->scratch_size = gemm_paired_scratch_size(g, s->threads);
-    s->kernel = "paired";
+    s->params = d;
+    if (!narrow && !value_count(n->in[DENSE_PAIRING])) return OK;
+    d->method = narrow ? gemm_bf16() : gemm_paired();
+    s->kernel = narrow ? "bf16" : "paired";
+    s->scratch_size = gemm_scratch_size(g, &d->method, s->threads);
     return OK;
 }
 
 static ov_status_e dense_run(const step *s) {
-    gemm g = *(const gemm *)s->params;
+    const dense *d = s->params;
+    gemm g = d->product;
     g.a = s->in[DENSE_X];
     g.b = s->in[DENSE_WEIGHTS];
     g.bias = s->in[DENSE_BIAS];
@@ -42,8 +52,8 @@ static ov_status_e dense_run(const step *s) {
     g.c = s->out[0];
     g.upcoming = s->upcoming;
     g.upcoming_size = s->upcoming_size;
-    if (s->scratch_size)
-        gemm_run_paired(&g, s->in[DENSE_PAIRING], s->scratch, s->threads);
+    if (d->method.fill)
+        gemm_run_with(&g, &d->method, s->in[DENSE_PAIRING], s->scratch, s->threads);
     else
         gemm_run(&g, s->threads);
     return OK;

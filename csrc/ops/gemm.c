@@ -19,12 +19,12 @@ gemm gemm_part(const gemm *g, size_t row, size_t rows, size_t column, size_t col
     part.n = columns;
     if (g->a_rows)
         part.a_rows += row * g->taps;
-    else
+    else if (g->a)
         part.a += row * g->a_stride;
     part.b += column / GEMM_PANEL * g->b_panel_stride;
     if (g->bias) part.bias += column;
     if (g->residual) part.residual += row * g->residual_stride + column;
-    part.c += row * g->c_stride + column;
+    if (g->c) part.c += row * g->c_stride + column;
     return part;
 }
 
@@ -32,28 +32,29 @@ gemm gemm_part(const gemm *g, size_t row, size_t rows, size_t column, size_t col
 typedef struct blocking {
     const gemm *whole;
     size_t rows, columns, strips;
-    const float *table; /* of a balanced B, or NULL */
+    const gemm_method *method; /* NULL for the plain product */
+    const void *context;
     char *scratch;
     size_t scratch_stride;
 } blocking;
 
-/* Each worker keeps the block of A that it last scaled. */
-typedef struct scaled_block {
+/* Each worker keeps the block that it last filled. */
+typedef struct held_block {
     size_t row;
-    _Alignas(MEM_ALIGNMENT) float floats[];
-} scaled_block;
+    _Alignas(MEM_ALIGNMENT) char bytes[];
+} held_block;
 
-static scaled_block *block_of(const blocking *b, int worker) {
-    return (scaled_block *)(b->scratch + (size_t)worker * b->scratch_stride);
+static held_block *block_of(const blocking *b, int worker) {
+    return (held_block *)(b->scratch + (size_t)worker * b->scratch_stride);
 }
 
-static void multiply_paired(const blocking *b, const gemm *part, size_t row, size_t column,
-                            int worker) {
-    const paired_kernels *kernels = paired_kernels_get();
-    scaled_block *block = block_of(b, worker);
-    if (block->row != row) kernels->fill_block(part, b->table, block->floats);
+static void multiply_piece(const blocking *b, const gemm *part, size_t row, size_t column,
+                           int worker) {
+    held_block *block = block_of(b, worker);
+    const gemm_piece piece = {*part, row, column, block->bytes, b->context};
+    if (block->row != row) b->method->fill(&piece);
     block->row = row;
-    kernels->multiply(part, block->floats, b->table + pairing_offset(part->k, column));
+    b->method->multiply(&piece);
 }
 
 static void multiply_strips(const void *context, size_t first, size_t last, int worker) {
@@ -75,8 +76,8 @@ static void multiply_strips(const void *context, size_t first, size_t last, int 
                 streams ? gemm_packed_count(g->k, min_size(b->columns, g->n - next)) * sizeof(float)
                         : 0;
         }
-        if (b->table)
-            multiply_paired(b, &part, row, column, worker);
+        if (b->method)
+            multiply_piece(b, &part, row, column, worker);
         else
             gemm_kernels_get()->multiply(&part);
     }
@@ -112,29 +113,25 @@ void gemm_run(const gemm *g, int threads) {
     run_blocks(&b, threads);
 }
 
-static blocking choose_paired_blocks(const gemm *g, int threads) {
-    const paired_kernels *kernels = paired_kernels_get();
-    blocking b = choose_blocks(g, kernels->tile_columns, threads);
+static blocking choose_held_blocks(const gemm *g, const gemm_method *method, int threads) {
+    blocking b = choose_blocks(g, method->tile_columns, threads);
+    b.method = method;
     b.scratch_stride = round_up(
-        sizeof(scaled_block) + kernels->block_count(min_size(b.rows, g->m), g->k) * sizeof(float),
-        MEM_ALIGNMENT);
+        sizeof(held_block) + method->block_size(min_size(b.rows, g->m), g->k), MEM_ALIGNMENT);
     return b;
 }
 
-size_t gemm_paired_scratch_size(const gemm *g, int threads) {
-    return g->m && g->n ? choose_paired_blocks(g, threads).scratch_stride * (size_t)threads : 0;
+size_t gemm_scratch_size(const gemm *g, const gemm_method *method, int threads) {
+    return g->m && g->n ? choose_held_blocks(g, method, threads).scratch_stride * (size_t)threads
+                        : 0;
 }
 
-void gemm_run_paired(const gemm *g, const float *table, void *scratch, int threads) {
+void gemm_run_with(const gemm *g, const gemm_method *method, const void *context, void *scratch,
+                   int threads) {
     if (!g->m || !g->n) return;
-    blocking b = choose_paired_blocks(g, threads);
-    b.table = table;
+    blocking b = choose_held_blocks(g, method, threads);
+    b.context = context;
     b.scratch = scratch;
     for (int worker = 0; worker < threads; worker++) block_of(&b, worker)->row = SIZE_MAX;
     run_blocks(&b, threads);
-}
-
-bool gemm_pairing_pays(size_t k, size_t n) {
-    enum { LEAST_DEPTH = 48, LEAST_COLUMNS = 64 }; /* to repay the epilogue and the copy of A */
-    return cpu_has_separate_adders() && k >= LEAST_DEPTH && n >= LEAST_COLUMNS;
 }

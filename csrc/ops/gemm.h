@@ -5,12 +5,34 @@
 
 void gemm_run(const gemm *g, int threads);
 
-/* The same for a B that paired_kernels has balanced, with its table. */
-size_t gemm_paired_scratch_size(const gemm *g, int threads);
-void gemm_run_paired(const gemm *g, const float *table, void *scratch, int threads);
-/* Whether balancing a k x n matrix gains on this CPU. Any CPU can multiply by the result. */
-bool gemm_pairing_pays(size_t k, size_t n);
-
 /* The part of `g` that gives `rows` x `columns` of C from [row][column] on; `column` is a multiple
  * of GEMM_PANEL. */
 gemm gemm_part(const gemm *g, size_t row, size_t rows, size_t column, size_t columns);
+
+/* A piece of a product: `part` of it, from [row][column] on. */
+typedef struct gemm_piece {
+    gemm part;
+    size_t row, column;
+    void *block; /* the worker's own */
+    const void *context;
+} gemm_piece;
+
+/* A way to multiply that first turns each block of rows of A into a form of its own. */
+typedef struct gemm_method {
+    size_t tile_columns;
+    size_t (*block_size)(size_t rows, size_t k); /* in bytes */
+    void (*fill)(const gemm_piece *piece);       /* once for all the pieces on the same rows */
+    void (*multiply)(const gemm_piece *piece);
+} gemm_method;
+
+size_t gemm_scratch_size(const gemm *g, const gemm_method *method, int threads);
+void gemm_run_with(const gemm *g, const gemm_method *method, const void *context, void *scratch,
+                   int threads);
+
+/* For a B that paired_kernels has balanced. The context is its table. */
+gemm_method gemm_paired(void);
+/* Whether balancing a k x n matrix gains on this CPU. Any CPU can multiply by the result. */
+bool gemm_pairing_pays(size_t k, size_t n);
+
+/* For a B of bf16 pairs, by which k counts. A is f32, and is rounded to bf16. */
+gemm_method gemm_bf16(void);

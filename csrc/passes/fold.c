@@ -3,6 +3,7 @@
 #include "graph/step.h"
 #include "ops/control.h"
 #include "passes/pack_dense.h"
+#include "passes/pack_integers.h"
 #include "passes/pass.h"
 
 /* What unpacking 4-bit weights to f32 takes. */
@@ -68,6 +69,16 @@ static ov_status_e evaluate(const node *n, int threads, arena *memory, value **r
                                   : n->graph->status;
 }
 
+/* Frees the constants that folding made for this node alone: a chain that dequantises a model's
+ * weights would otherwise hold them several times over. */
+static void discard_inputs(const node *old, const node *n) {
+    for (size_t i = 0; i < n->in_count; i++) {
+        const value *v = old->in[i];
+        if (v->uses == 1 && node_is_foldable(v->producer) && n->in[i]->storage->references == 1)
+            buffer_discard(n->in[i]->storage);
+    }
+}
+
 /* A node that fails may be in a branch that is never taken, so it is left to fail when it runs. */
 static void fold_outputs(rewrite *r, const node *old, const node *n, bool forced) {
     arena memory = {0};
@@ -77,6 +88,7 @@ static void fold_outputs(rewrite *r, const node *old, const node *n, bool forced
                                    : fail_no_memory();
     for (size_t i = 0; status == OK && i < n->out_count; i++)
         rewrite_set(r, old->out[i], results[i]);
+    if (status == OK) discard_inputs(old, n);
     if (forced || status == NOT_ALLOCATED) graph_fail(r->to, status);
     arena_clear(&memory);
 }
@@ -127,8 +139,10 @@ static ov_status_e fold_constants(graph **g, const pass_context *context,
     return graph_apply(g, fold_node, &f);
 }
 
+static bool is_packed_later(const node *n) { return pack_dense_reads(n) || pack_integers_reads(n); }
+
 static ov_status_e fold_before_packing(graph **g, pass_context *context) {
-    return fold_constants(g, context, pack_dense_reads);
+    return fold_constants(g, context, is_packed_later);
 }
 static ov_status_e fold_all(graph **g, pass_context *context) {
     return fold_constants(g, context, NULL);

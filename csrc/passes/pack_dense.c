@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "kernels/map_kernels.h"
+#include "kernels/word_dot_kernels.h"
 #include "ops/activation.h"
 #include "ops/dense.h"
 #include "ops/gemm.h"
@@ -108,19 +109,36 @@ typedef struct packed_matrix {
     value *weights, *pairing;
 } packed_matrix;
 
-static packed_matrix pack(graph *g, pass_context *context, const matrix *m, size_t rows) {
+static ov_status_e pack_f32(const matrix *m, float *packed) {
     enum { PIECE_FLOATS = 32 << 10 };
     const size_t length = m->transposed ? m->depth : m->columns;
     const size_t lines = min_size(round_up(div_up(PIECE_FLOATS, length), GEMM_PANEL),
                                   m->transposed ? m->columns : m->depth);
+    float *piece = mem_alloc(lines * length, sizeof(float) + sizeof(uint16_t));
+    const ov_status_e status = piece ? pack_pieces(m, lines, piece, packed) : fail_no_memory();
+    mem_free(piece);
+    return status;
+}
+
+static ov_status_e pack_bf16(const matrix *m, uint32_t *packed) {
+    const size_t count = gemm_packed_count(m->depth, m->columns);
+    float *wide = mem_alloc(count, sizeof *wide);
+    const ov_status_e status = wide ? pack_f32(m, wide) : fail_no_memory();
+    if (status == OK) word_dot_kernels_get()->pack_bf16(count / GEMM_PANEL / 2, wide, packed);
+    mem_free(wide);
+    return status;
+}
+
+static packed_matrix pack(graph *g, pass_context *context, const matrix *m, size_t rows) {
+    enum { LEAST_BF16_SIDE = 64 }; /* to repay rounding the input */
+    const bool narrow = context->precision == BF16 && cpu_has_bf16() && m->depth % 2 == 0 &&
+                        m->depth >= LEAST_BF16_SIDE && m->columns >= LEAST_BF16_SIDE;
     void *packed;
     value *weights = pass_add_weights(
-        context, g, F32,
+        context, g, narrow ? BF16 : F32,
         &SHAPE((int64_t)div_up(m->columns, GEMM_PANEL), (int64_t)m->depth, GEMM_PANEL), &packed);
-    float *piece = mem_alloc(lines * length, sizeof(float) + sizeof(uint16_t));
-    if (packed) graph_fail(g, piece ? pack_pieces(m, lines, piece, packed) : fail_no_memory());
-    mem_free(piece);
-    return (packed_matrix){weights, balance(g, m, rows, packed)};
+    if (packed) graph_fail(g, narrow ? pack_bf16(m, packed) : pack_f32(m, packed));
+    return (packed_matrix){weights, balance(g, m, rows, narrow ? NULL : packed)};
 }
 
 /* The other operand of `n`, if it is a constant with one element, or one for each column. */

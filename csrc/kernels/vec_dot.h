@@ -1,0 +1,52 @@
+/* Dot products within 32-bit lanes.
+ *
+ *   vi_dot_bytes(sum, a, b)   adds four products of unsigned `a` less DOT_BYTE_OFFSET and signed
+ *                             `b`, exactly
+ *   vf_dot_bf16(sum, a, b)    adds two products of bf16 */
+#pragma once
+
+#include "kernels/vec_lanes.h"
+
+#if defined(__ARM_FEATURE_DOTPROD) && defined(KERNEL_NEON)
+#define DOT_BYTE_OFFSET 128
+#else
+#define DOT_BYTE_OFFSET 0
+#endif
+
+/* Products of 16-bit halves, added in pairs. */
+VEC_INLINE vi vi_dot_halves(vi a, vi b) {
+#if defined(KERNEL_AVX512)
+    return (vi)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(KERNEL_AVX2)
+    return (vi)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(KERNEL_NEON)
+    return (vi)vpaddlq_s16(vmulq_s16((int16x8_t)a, (int16x8_t)b)); /* bytes' products fit */
+#else
+    return (a & 0xFFFF) * ((vi)((vu)b << 16) >> 16) + (a >> 16) * (b >> 16);
+#endif
+}
+
+VEC_INLINE vi vi_dot_bytes(vi sum, vi a, vi b) {
+#if defined(__AVX512VNNI__) && defined(KERNEL_AVX512)
+    return (vi)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(__AVXVNNI__) && defined(KERNEL_AVX2)
+    return (vi)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+#elif DOT_BYTE_OFFSET
+    return (vi)vdotq_s32((int32x4_t)sum, (int8x16_t)((vu)a ^ 0x80808080U), (int8x16_t)b);
+#else
+    typedef VECTOR_OF(uint16_t, 2 * VF_LANES) halves;
+    typedef VECTOR_OF(int16_t, 2 * VF_LANES) signed_halves;
+    const vi even = vi_dot_halves(a & 0x00FF00FF, (vi)((signed_halves)((halves)b << 8) >> 8));
+    const vi odd = vi_dot_halves((vi)((halves)a >> 8), (vi)((signed_halves)b >> 8));
+    return (vi)((vu)sum + (vu)even + (vu)odd);
+#endif
+}
+
+VEC_INLINE vf vf_dot_bf16(vf sum, vi a, vi b) {
+#if defined(__AVX512BF16__) && defined(KERNEL_AVX512)
+    return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
+#else
+    sum = vf_fma((vf)((vu)a & 0xFFFF0000U), (vf)((vu)b & 0xFFFF0000U), sum);
+    return vf_fma((vf)((vu)a << 16), (vf)((vu)b << 16), sum);
+#endif
+}

@@ -1,0 +1,101 @@
+/* Takes what follows an integer product into its store, a node at a time: offsets, conversion,
+ * scales, bias, residual, activation and quantisation, in that order. */
+#include "ops/activation.h"
+#include "ops/math.h"
+#include "ops/quantized.h"
+#include "passes/image_attrs.h"
+#include "passes/match.h"
+#include "passes/pass.h"
+
+static bool is_integer_product(const node *n) {
+    return n->op == &op_integer_dense || n->op == &op_integer_convolution;
+}
+
+typedef struct product {
+    const node *node;
+    value *in[INTEGER_INPUTS];
+    attr_set attrs;
+} product;
+
+static bool lacks(const product *p, size_t input) {
+    return shape_equal(&p->in[input]->shape, &SHAPE(0));
+}
+
+static bool is_by_column(const product *p, const value *v, bool may_be_single) {
+    const int64_t columns = attr_int(p->node, "columns");
+    if (!shape_is_static(&v->shape) ||
+        v->shape.rank > (p->node->out[0]->shape.rank == UNKNOWN ? 1 : p->node->out[0]->shape.rank))
+        return false;
+    return (may_be_single && value_count(v) == 1) ||
+           ((int64_t)value_count(v) == columns && shape_dim(&v->shape, -1) == columns);
+}
+
+static bool take(graph *g, product *p, size_t input, value *v) {
+    p->in[input] =
+        input == INTEGER_RESIDUAL ? v : pass_reshape(g, v, &SHAPE((int64_t)value_count(v)));
+    return true;
+}
+
+static bool take_addend(graph *g, product *p, value *v) {
+    const value *y = p->node->out[0];
+    if (y->type == I32)
+        return lacks(p, INTEGER_OFFSETS) && is_by_column(p, v, false) &&
+               take(g, p, INTEGER_OFFSETS, v);
+    if (!lacks(p, INTEGER_RESIDUAL)) return false;
+    if (value_is_constant(v))
+        return lacks(p, INTEGER_BIAS) && is_by_column(p, v, false) && take(g, p, INTEGER_BIAS, v);
+    return shape_is_static(&y->shape) && shape_equal(&y->shape, &v->shape) &&
+           take(g, p, INTEGER_RESIDUAL, v);
+}
+
+/* Whether `n`, whose input `side` is the product, could be taken in. */
+static bool absorb(rewrite *r, const node *n, size_t side, product *p) {
+    graph *g = r->to;
+    const element_type type = p->node->out[0]->type;
+    double number, zero;
+    activation f;
+    if (type_is_byte(type)) return false;
+    if (n->op == &op_quantize && side == 0 && value_as_real(n->in[1], &number) &&
+        value_as_real(n->in[2], &zero)) {
+        attr_set_put(&p->attrs,
+                     ATTRS(A_TYPE("output_type", n->out[0]->type), A_REAL("output_divisor", number),
+                           A_REAL("output_zero", zero)));
+        return true;
+    }
+    if (attr_activation(p->node).kind != ACTIVATION_NONE) return false;
+    if (n->op == &op_add) return take_addend(g, p, rewrite_get(r, n->in[!side]));
+    if (type == I32) {
+        attr_set_put(&p->attrs, ATTRS(A_TYPE("output_type", F32)));
+        return n->op == &op_convert && n->out[0]->type == F32 &&
+               take(g, p, INTEGER_SCALES, graph_add_data(g, F32, &SHAPE(1), &(float){1}));
+    }
+    if (side == 0 && activation_of_node(n, &f)) {
+        attr_set_put(&p->attrs, ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)));
+        return true;
+    }
+    const bool unscaled = value_as_real(p->in[INTEGER_SCALES], &number) && number == 1 &&
+                          lacks(p, INTEGER_BIAS) && lacks(p, INTEGER_RESIDUAL);
+    return n->op == &op_multiply && unscaled && is_by_column(p, n->in[!side], true) &&
+           take(g, p, INTEGER_SCALES, rewrite_get(r, n->in[!side]));
+}
+
+static bool visit(rewrite *r, const node *n) {
+    for (size_t side = min_size(n->in_count, 2); side--;) {
+        if (n->in[side]->uses != 1 || value_is_constant(n->in[side])) continue;
+        product p = {.node = rewrite_get(r, n->in[side])->producer};
+        if (!is_integer_product(p.node)) continue;
+        for (size_t i = 0; i < INTEGER_INPUTS; i++) p.in[i] = p.node->in[i];
+        p.attrs = attr_set_of(p.node);
+        if (absorb(r, n, side, &p))
+            return rewrite_set(r, n->out[0],
+                               graph_add_named(r->to, p.node->op, p.node->name, p.in,
+                                               INTEGER_INPUTS, p.attrs.items)
+                                   ->out[0]);
+    }
+    return false;
+}
+
+PASS_DEFINE(integer_epilogue) = {"integer_epilogue", AT_COMPILE, 194, .wants = is_integer_product,
+                                 .visit = visit};
+PASS_DEFINE(planned_integer_epilogue) = {"integer_epilogue", AT_PLAN, 24,
+                                         .wants = is_integer_product, .visit = visit};

@@ -1,0 +1,185 @@
+"""Quantised models on the integer kernels, and bf16 on request."""
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+from support import run_ort
+
+import pyov as ov
+from pyov import opset13 as ops
+
+pytestmark = pytest.mark.kernels
+
+BYTES = [np.uint8, np.int8]
+
+
+def random_bytes(rng, dtype, *shape):
+    limits = np.iinfo(dtype)
+    return rng.integers(limits.min, limits.max + 1, shape).astype(dtype)
+
+
+def onnx_model(nodes, x, constants):
+    given = helper.make_tensor_value_info("x", helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+    weights = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
+    graph = helper.make_graph(
+        nodes, "g", [given], [helper.make_empty_tensor_value_info("y")], weights
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+
+
+def node(op, inputs, outputs, **attrs):
+    return helper.make_node(op, inputs.split(), outputs.split(), **attrs)
+
+
+def run(model, x, **config):
+    """The result, and the ops that ran."""
+    if not isinstance(model, ov.Model):
+        model = ov.Core().read_model(model.SerializeToString())
+    request = ov.compile_model(model, "CPU", config).create_infer_request()
+    return request.infer([x])[0], [step.node_type for step in request.profiling_info]
+
+
+@pytest.mark.parametrize("left", BYTES)
+@pytest.mark.parametrize("right", BYTES)
+@pytest.mark.parametrize(
+    "rows,depth,columns", [(1, 67, 1), (7, 64, 48), (29, 131, 70), (170, 20, 33)]
+)
+def test_sums_are_exact(left, right, rows, depth, columns):
+    rng = np.random.default_rng(0)
+    x, w = random_bytes(rng, left, 2, rows, depth), random_bytes(rng, right, depth, columns)
+    x[0, 0], w[:, 0] = np.iinfo(left).max, np.iinfo(right).max  # pairs that overflow 16 bits
+    for xz, wz in [(left(0), right(0)), (left(99), random_bytes(rng, right, columns))]:
+        model = onnx_model(
+            [node("MatMulInteger", "x w xz wz", "y")], x, {"w": w, "xz": xz, "wz": wz}
+        )
+        got, steps = run(model, x)
+        np.testing.assert_array_equal(got, (x.astype(np.int64) - xz) @ (w.astype(np.int64) - wz))
+        assert steps == ["IntegerDense"]
+
+
+GEOMETRIES = [
+    ((2, 3, 11, 9), (20, 3, 3, 3), {"pads": [1, 2, 0, 1], "strides": [2, 1]}),
+    ((1, 8, 7, 7), (33, 8, 1, 1), {}),
+    ((1, 5, 30), (7, 5, 4), {"dilations": [3], "pads": [5, 2]}),
+    ((1, 4, 5, 6, 4), (6, 4, 2, 3, 2), {"pads": [1, 1, 1, 0, 1, 1]}),
+    ((1, 6, 9, 9), (6, 1, 3, 3), {"group": 6, "pads": [1, 1, 1, 1]}),
+    ((1, 6, 9, 9), (4, 3, 3, 3), {"group": 2}),
+]
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("image,filters,attrs", GEOMETRIES)
+def test_convolution_sums_are_exact(dtype, image, filters, attrs):
+    rng = np.random.default_rng(1)
+    x, w = random_bytes(rng, dtype, *image), random_bytes(rng, dtype, *filters)
+    constants = {"w": w, "xz": dtype(17), "wz": dtype(5)}
+    got, steps = run(onnx_model([node("ConvInteger", "x w xz wz", "y", **attrs)], x, constants), x)
+    real = x.astype(np.float32) - 17  # these sums fit in 24 bits
+    plain = onnx_model([node("Conv", "x w", "y", **attrs)], real, {"w": w.astype(np.float32) - 5})
+    np.testing.assert_array_equal(got, run_ort(plain, {"x": real})[0])
+    assert ("IntegerConvolution" in steps) == ("group" not in attrs)
+
+
+def assert_same_levels(got, expected):
+    """Equal, but for the few values that lie on the edge between two levels."""
+    difference = np.abs(got.astype(np.int64) - expected)
+    assert difference.max() <= 1
+    assert difference.mean() < 2e-3
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("op", ["Gemm", "Conv"])
+def test_a_qdq_layer_is_one_integer_step(op, dtype):
+    rng = np.random.default_rng(2)
+    x, w = random_bytes(rng, dtype, 50, 37), random_bytes(rng, np.int8, 21, 37)
+    scales, bias = rng.uniform(0.01, 0.02, 21).astype(np.float32), rng.integers(-999, 999, 21)
+    constants = {"xs": np.float32(0.05), "xz": dtype(9), "ws": scales, "wz": np.zeros(21, np.int8)}
+    constants |= {
+        "b": bias.astype(np.int32),
+        "bs": scales * np.float32(0.05),
+        "ys": np.float32(0.7),
+    }
+    convolves = op == "Conv"
+    given = x.reshape(5, 10, 37).swapaxes(1, 2).copy() if convolves else x
+    nodes = [
+        node("DequantizeLinear", "x xs xz", "xf"),
+        node("DequantizeLinear", "w ws wz", "wf", axis=0),
+        node("DequantizeLinear", "b bs", "bf", axis=0),
+        node(op, "xf wf bf", "sum", **({} if convolves else {"transB": 1})),
+        node("Relu", "sum", "positive"),
+        node("QuantizeLinear", "positive ys xz", "y"),
+    ]
+    got, steps = run(
+        onnx_model(nodes, given, constants | {"w": w[..., None] if convolves else w}), given
+    )
+    real = ((x.astype(np.float64) - 9) @ w.T + bias) * scales * 0.05
+    expected = np.minimum(np.round(np.maximum(real, 0) / 0.7) + 9, np.iinfo(dtype).max)
+    assert_same_levels(got.swapaxes(1, 2).reshape(50, 21) if convolves else got, expected)
+    assert [s for s in steps if s != "Transpose"] == [
+        "IntegerConvolution" if convolves else "IntegerDense"
+    ]
+
+
+def test_dynamic_quantisation():
+    rng = np.random.default_rng(3)
+    x, w = rng.standard_normal((9, 45), np.float32), random_bytes(rng, np.int8, 45, 45)
+    scales, bias = rng.uniform(0.01, 0.02, (2, 45)).astype(np.float32)
+    nodes = [
+        node("DynamicQuantizeLinear", "x", "q s z"),
+        node("MatMulInteger", "q w z", "sums"),
+        node("Cast", "sums", "real", to=1),
+        node("Mul", "s ws", "scale"),
+        node("Mul", "real scale", "scaled"),
+        node("Add", "b scaled", "shifted"),
+        node("Add", "shifted x", "y"),
+    ]
+    got, steps = run(onnx_model(nodes, x, {"w": w, "ws": scales, "b": bias}), x)
+    scale = (x.max() - x.min()) / np.float32(255)
+    zero = np.round(-x.min() / scale)
+    levels = np.clip(np.round(x / scale) + zero, 0, 255).astype(np.float64) - zero
+    np.testing.assert_allclose(got, levels @ w * scale * scales + bias + x, atol=1e-5)
+    assert steps[-1] == "IntegerDense"
+
+
+@pytest.mark.parametrize("low,integer", [(-1.28, True), (0.0, True), (-1.284, False)])
+def test_fake_quantize_runs_on_integers_if_zero_is_a_level(low, integer):
+    rng = np.random.default_rng(4)
+    x, w = rng.integers(-200, 200, (6, 40)) / 100 + 0.002, random_bytes(rng, np.int8, 19, 40)
+    given = ops.parameter([-1, 40], np.float32)
+    limits = [np.float32(low), np.float32(low + 2.55)] * 2
+    weights = ops.convert(ops.constant(w), np.float32) * np.float32(0.01)
+    product = ops.matmul(ops.fake_quantize(given, *limits, 256), weights, False, True)
+    got, steps = run(ov.Model([product], [given]), x.astype(np.float32) - np.float32(0.003))
+    levels = np.clip(np.round((x - 0.003 - low) * 100), 0, 255)
+    np.testing.assert_allclose(got, (levels / 100 + low) @ w.T * 0.01, atol=2e-5)
+    assert ("IntegerDense" in steps) == integer
+
+
+def test_rows_of_a_compressed_table():
+    rng = np.random.default_rng(5)
+    table, scales = random_bytes(rng, np.uint8, 90, 12), rng.random((90, 1), np.float32)
+    x, given = rng.integers(-90, 90, (3, 4)), ops.parameter([-1, -1], np.int64)
+    wide = (ops.convert(ops.constant(table), np.float32) - np.float32(7)) * scales
+    got, _ = run(ov.Model([ops.gather(wide, given, np.array(0))], [given]), x)
+    np.testing.assert_allclose(got, ((table - 7.0) * scales)[x], rtol=1e-6)
+
+
+def test_bf16_is_used_only_on_request():
+    rng = np.random.default_rng(6)
+    x, w = rng.standard_normal((23, 130), np.float32), rng.standard_normal((130, 77), np.float32)
+    given = ops.parameter([-1, 130], np.float32)
+    model = ov.Model([ops.relu(ops.matmul(given, w, False, False) + w[0])], [given])
+
+    def rounded(a):
+        bits = a.view(np.uint32)
+        return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+    def layer(a, b):
+        return np.maximum(a.astype(np.float64) @ b + w[0], 0)
+
+    np.testing.assert_allclose(run(model, x)[0], layer(x, w), atol=5e-5)
+    has_bf16 = "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    expected = layer(rounded(x), rounded(w)) if has_bf16 else layer(x, w)
+    np.testing.assert_allclose(
+        run(model, x, INFERENCE_PRECISION_HINT="bf16")[0], expected, atol=5e-5
+    )
