@@ -1,6 +1,7 @@
 """Process start to MiniLM's first result, from Python and C; and one small call from C."""
 
 import argparse
+import compileall
 import importlib.util
 import json
 import statistics
@@ -107,6 +108,7 @@ def _first_result(
 
 
 def _from_python(_: Path, rounds: int) -> list[Comparison]:
+    compileall.compile_dir(Path(pyov.__file__).parent, quiet=1)  # as pip has done for the peers
     script = Path(__file__).with_name("first_result.py")
     engines = ("pyov", "onnxruntime", "openvino")
     programs = {name: [sys.executable, script, name] for name in engines}

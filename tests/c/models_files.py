@@ -1,6 +1,7 @@
 """Writes the cases of test_models.c into a folder, with ONNX Runtime's results as the truth.
 
-Between them the cases reach every kernel table, at sizes that leave a tail in every vector width.
+The cases reach each kernel table that an ONNX model can, at sizes that leave a tail in every
+vector width.
 """
 
 import os
@@ -201,6 +202,70 @@ def movement_cases():
     case("pad", each(pads, "x, pads"), {"x": real(5, 19)}, {"pads": [1, 3, 2, 17]}, 0)
 
 
+def awkward_size_cases():
+    for rows in (2, 3, 4, 5, 6):
+        inputs, w = {"x": real(rows, 97)}, weights(97, 83)
+        case(f"dense_rows_{rows}", "y = MatMul(x, w)", inputs, {"w": w})
+    for filters in (1, 2, 3, 4, 6, 8, 12, 24):
+        body = "y0 = Conv <pads = [1, 1, 1, 1]> (x, w3) y1 = Conv(x, w1)"
+        constants = {"w3": weights(filters, 26, 3, 3), "w1": weights(filters, 26, 1, 1)}
+        case(f"conv_to_{filters}", body, {"x": real(1, 26, 9, 31)}, constants, 1e-4)
+    for dtype in (np.uint8, np.float32):
+        for channels in (2, 3, 4):
+            body = "y0 = Transpose(x) y1 = Transpose(y0) y2 = Slice(y0, last, first, last, last)"
+            inputs, constants = {"x": whole(dtype, 0, 200, 147, channels)}, {"last": [-1]}
+            case(
+                f"weave_{dtype.__name__}_{channels}", body, inputs, constants | {"first": [-999]}, 0
+            )
+
+
+def rarer_function_cases():
+    within_one = ["Acos", "Asin", "Asinh", "Atanh", "Cosh", "Sinh", "Tan", "IsNaN", "IsInf"]
+    x = rng.uniform(-0.95, 0.95, 37).astype(np.float32)
+    case("unary_rare", each([*within_one, 'Gelu <approximate = "tanh">'], "x"), {"x": x})
+    ops = ["Mod", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Greater", "LessOrEqual"]
+    for dtype in (np.int32, np.int64, np.int8):
+        inputs = {"a": whole(dtype, -99, 99, 41), "b": whole(dtype, 1, 9, 41)}
+        case(f"whole_{dtype.__name__}", each(ops[:-2] if dtype == np.int8 else ops, "a, b"), inputs)
+    for axis in (0, 1):
+        body = each(["ReduceL1", "ReduceProd"], "x, axes")
+        case(f"reduce_rare_{axis}", body, {"x": 1 + real(19, 21, scale=0.1)}, {"axes": [axis]})
+
+
+def sampling_cases():
+    modes = ['mode = "cubic"', 'mode = "linear", antialias = 1', 'mode = "cubic", antialias = 1']
+    body = each([f"Resize <{mode}>" for mode in modes], "x, , , sizes")
+    for sizes in ([1, 3, 11, 13], [1, 3, 37, 70]):
+        case(f"resize_{sizes[-1]}", body, {"x": real(1, 3, 29, 41)}, {"sizes": sizes})
+    body = 'y = Resize <mode = "linear", antialias = 1> (x, , , sizes)'
+    inputs = {"x": whole(np.uint8, 0, 256, 1, 29, 41, 3)}
+    case("resize_bytes", body, inputs, {"sizes": [1, 13, 19, 3]}, 0.01)
+    samplers = [f'GridSample <padding_mode = "{mode}">' for mode in ("zeros", "border")]
+    inputs = {"x": real(1, 19, 7, 9), "grid": real(1, 5, 11, 2, scale=0.7)}
+    case("grid_sample", each(samplers, "x, grid"), inputs)
+    for length in (64, 60, 37):
+        case(f"fourier_{length}", "y = DFT(x)", {"x": real(5, length, 2)}, tolerance=1e-4)
+
+
+def selection_cases():
+    corners = rng.uniform(0, 20, (1, 131, 2))
+    boxes = np.concatenate([corners, corners + rng.uniform(3, 9, corners.shape)], 2)
+    inputs = {"boxes": boxes.astype(np.float32), "scores": real(1, 2, 131)}
+    constants = {"most": [40], "overlap": np.float32([0.3]), "least": np.float32([-0.5])}
+    case(
+        "suppression",
+        "y = NonMaxSuppression(boxes, scores, most, overlap, least)",
+        inputs,
+        constants,
+        0,
+    )
+    scatters = [f'ScatterND <reduction = "{kind}">' for kind in ("add", "mul", "max", "min")]
+    inputs = {"x": real(7, 37), "rows": whole(np.int64, 0, 7, 9, 1), "updates": real(9, 37)}
+    case("scatter", each(scatters, "x, rows, updates"), inputs)
+    body = "y0 = GatherElements <axis = 1> (x, indices) y1 = Gather <axis = 1> (x, indices)"
+    case("gather_i32", body, {"x": real(3, 41), "indices": whole(np.int32, -41, 41, 3, 23)}, {}, 0)
+
+
 def port(name, array):
     kind = helper.np_dtype_to_tensor_dtype(array.dtype)
     return helper.make_tensor_value_info(name, kind, array.shape)
@@ -239,5 +304,9 @@ if __name__ == "__main__":
     elementwise_cases()
     reduction_cases()
     movement_cases()
+    awkward_size_cases()
+    rarer_function_cases()
+    sampling_cases()
+    selection_cases()
     for case_name, parts in CASES.items():
         write(Path(sys.argv[1], case_name), *parts)
