@@ -180,7 +180,7 @@ def sentiment(cli):
     ("name", "content"),
     [
         ("a.csv", 'text,label\n"good,\nfilm",1\nbad,0\nbad film,1\n'),
-        ("a.csv", "\ufeffid;Label;Text\r\n1;1.0;good, film\r\n;;\r\n2;0;bad\r\n3; 1 ;bad film"),
+        ("a.csv", "\ufeffid;Label;Text\r\n1;1.0;good, film\r\n;;\r\n2;0e+00;bad\r\n3; 1 ;bad film"),
         ("a.tsv", 'sentence\tlabel\n"good film\tpositive\nbad\tnegative\nbad film\tpositive\n'),
     ],
 )

@@ -1,6 +1,7 @@
 """The `pyov` command. Each subcommand is a module with `configure(parser)` and `main(options)`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -39,6 +40,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     options = _parser().parse_args(arguments)
     try:
         options.main(options)

@@ -41,16 +41,23 @@ def read(options: argparse.Namespace, ports: models.Ports) -> LabelledSet:
     return found
 
 
+def _is_class_number(label: str) -> bool:
+    """Also as "1.0" or "1e+00", which is how a column of reals is saved."""
+    try:
+        return float(label).is_integer() and abs(float(label)) < 2**31
+    except ValueError:
+        return False
+
+
 def _positions(labels: Sequence[str], names: Sequence[str] | None) -> Array:
     """Each label is one of `names`, or a class's number."""
     position = {name: index for index, name in enumerate(names or ())}
     for label in dict.fromkeys(labels):
         if label not in position:
-            number = label.removesuffix(".0")
-            if not number.isdecimal() or len(number) > 9:
+            if not _is_class_number(label):
                 advice = "add it to" if names else "list the model's classes in order, in"
                 raise Mistake(f'the label "{label}" is not a class number; {advice} --classes FILE')
-            position[label] = int(number)
+            position[label] = int(float(label))
     return np.array([position[label] for label in labels], np.int64)
 
 
