@@ -25,7 +25,8 @@ COMMON = [
 ]
 # Packages drop symbols and unwind tables, a fifth of their size, unless CFLAGS asks for -g.
 SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-COLD = ("csrc/formats", "csrc/formats/ir", "csrc/formats/onnx")  # optimised for size
+# Optimised for size: what reads and rewrites graphs, and the API but for its inference calls.
+COLD = re.compile(r"csrc/(formats/(?!archive)|passes/(?!pack_)|api/(?!pyov_call|ov_infer|async))")
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
@@ -103,7 +104,7 @@ def units() -> list[tuple[Path, str, list[str]]]:
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
         else:
-            found.append((source, "", ["-Os" if source.parent.as_posix() in COLD else "-O2"]))
+            found.append((source, "", ["-Os" if COLD.match(source.as_posix()) else "-O2"]))
     return found
 
 
