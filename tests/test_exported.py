@@ -124,7 +124,7 @@ def test_damage_gives_the_right_results_or_an_error():
     check(load(blob[: optimized[-100]]))
     index, source_weights = part(blob, 0)
     for at in [*range(0, 104, 5), *index[::23], source_weights[0]]:
-        with pytest.raises(pyov.OVError, match="damaged|not a model that pyov|format version"):
+        with pytest.raises(pyov.OVError, match=r"damaged|not a model that pyov|format version"):
             load(flipped(blob, at))
     for size in (0, 5, 50, index[-1], source_weights[-100]):
         with pytest.raises(pyov.OVError):

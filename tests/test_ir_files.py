@@ -180,6 +180,21 @@ def test_compression_spares_numbers_that_decide_shapes(tmp_path):
     assert pyov.compile_model(tmp_path / "model.xml")(np.float32([0]))[0].shape == (1, 2049)
 
 
+def test_a_branch_may_be_invalid_for_shapes_that_it_never_gets(tmp_path):
+    ops = pyov.opset13
+    first, second = (ops.parameter([-1], np.float32) for _ in range(2))
+    x, flag = ops.parameter([3], np.float32), ops.parameter([], bool)
+    branches = {
+        "then_body": pyov.Model([ops.negative(first)], [first]),
+        "else_body": pyov.Model([ops.add(second, np.float32([1, 2]))], [second]),
+    }
+    pyov.save_model(
+        pyov.Model([ops.node("If", [flag, x], **branches)], [flag, x]), tmp_path / "m.xml"
+    )
+    got = pyov.compile_model(tmp_path / "m.xml")([np.array(True), np.float32([1, 2, 3])])
+    assert got[0].tolist() == [-1, -2, -3]
+
+
 def test_numbers_ignore_the_locale(tmp_path):
     before = locale.setlocale(locale.LC_NUMERIC)
     try:

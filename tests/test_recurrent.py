@@ -181,3 +181,13 @@ def test_weights_of_the_wrong_shape():
     data["R"] = data["R"][:, :8]
     with pytest.raises(pyov.OVError, match=r"R has shape \[1,8,4\], expected \[1,12,4\]"):
         run(*make_model("GRU", data))
+
+
+def test_weights_are_packed_once_even_from_f16(tmp_path):
+    data = make_data("LSTM", 3, 2, 40, 48)
+    data |= {name: data[name].astype(np.float16).astype(np.float32) for name in "WRB"}
+    model, feeds = make_model("LSTM", data)
+    pyov.save_model(pyov.Core().read_model(model), tmp_path / "model.xml", compress_to_fp16=True)
+    compiled = pyov.compile_model(tmp_path / "model.xml")
+    assert "PackedLSTM" in [op.get_type_name() for op in compiled.get_runtime_model().get_ops()]
+    assert_close(list(compiled(feeds).values()), reference("LSTM", data))

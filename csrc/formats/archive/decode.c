@@ -196,7 +196,8 @@ static ov_status_e decode_node(decoder *d) {
     TRY(check(d));
     const op_def *op = op_find(name);
     if (op == &op_constant) return decode_constant(d);
-    if (!op || op == &op_parameter || opset != (uint64_t)op->opset ||
+    /* An op keeps reading its older forms: it may only gain attributes that have defaults. */
+    if (!op || op == &op_parameter || opset > (uint64_t)op->opset ||
         (op->flags & OP_INTERNAL && !d->trusted))
         return fail(NOT_IMPLEMENTED, "this release has no %s of opset %" PRIu64, name, opset);
     const size_t in_count = decode_count(d->c);

@@ -8,6 +8,7 @@
 /* One line of a port map. */
 typedef struct mapping {
     layer *inner;    /* a Parameter or a Result of the body */
+    shape declared;  /* by an input's Parameter */
     int64_t port_id; /* of the outer layer */
     size_t input;    /* of an input: its index among the outer layer's */
     bool has_axis;   /* the value is sliced or concatenated */
@@ -38,6 +39,13 @@ static ov_status_e read_slicing(const xml_element *e, mapping *m) {
     return OK;
 }
 
+static ov_status_e read_source(const layer *l, const xml_element *e, mapping *m) {
+    bounded_shape declared;
+    TRY(layer_blame(m->inner, read_shape(m->inner->data, "shape", &declared)));
+    m->declared = declared.shape;
+    return port_find(l->inputs, l->in_count, e, "external_port_id", &m->input);
+}
+
 static ov_status_e read_mappings(const layer *l, const xml_element *map, bool of_inputs, body *b) {
     const char *side = of_inputs ? "input" : "output";
     mapping *list = arena_alloc(&l->reader->memory, xml_count(map, side), sizeof *list);
@@ -52,7 +60,7 @@ static ov_status_e read_mappings(const layer *l, const xml_element *map, bool of
         TRY(read_int(e, "external_port_id", &m.port_id));
         if (xml_get(e, "purpose")) *(of_inputs ? &b->iteration : &b->condition) = m.inner;
         if (m.port_id == -1) continue;
-        if (of_inputs) TRY(port_find(l->inputs, l->in_count, e, "external_port_id", &m.input));
+        if (of_inputs) TRY(read_source(l, e, &m));
         TRY(read_slicing(e, &m));
         list[(*count)++] = m;
     }
@@ -99,12 +107,19 @@ static value *input_like(graph *g, const value *outer) {
     return graph_add_input(g, outer->type, &outer->shape, NULL);
 }
 
+/* Gives a Parameter a new input of the body, knowing no more of its shape than the file says: a
+ * body may be invalid for the shapes that it is given, so long as it never runs on them. */
+static void bind_parameter(const mapping *m, value *input) {
+    shape_relax(&input->shape, &m->declared);
+    m->inner->out[0] = input;
+}
+
 /* The branch takes the layer's inputs from `first` on. */
 static ov_status_e build_branch(const layer *l, size_t first, const body *b) {
     for (size_t i = first; i < l->in_count; i++) input_like(b->g, l->in[i]);
     TRY(graph_take_status(b->g));
     for (size_t i = 0; i < b->input_count; i++)
-        b->inputs[i].inner->out[0] = b->g->inputs[b->inputs[i].input - first].value;
+        bind_parameter(&b->inputs[i], b->g->inputs[b->inputs[i].input - first].value);
     TRY(build_body(l->reader, b));
     for (size_t i = 0; i < b->output_count; i++)
         graph_add_output(b->g, b->outputs[i].inner->in[0], NULL);
@@ -178,16 +193,10 @@ static bool needs_carrier(const body *b, const mapping *output) {
     return !output->has_axis && carried_by(b, output->inner) == SIZE_MAX;
 }
 
-static ov_status_e add_carried_inputs(loop *p) {
+static void add_carried_inputs(loop *p) {
     body *b = &p->body;
-    for (const mapping *m = b->inputs; m < b->inputs + b->input_count; m++) {
-        if (!m->successor) continue;
-        bounded_shape declared;
-        TRY(layer_blame(m->inner, read_shape(m->inner->data, "shape", &declared)));
-        value *initial = p->in[p->in_count++] = p->l->in[m->input];
-        shape_relax(&declared.shape, &initial->shape);
-        m->inner->out[0] = graph_add_input(b->g, initial->type, &declared.shape, NULL);
-    }
+    for (const mapping *m = b->inputs; m < b->inputs + b->input_count; m++)
+        if (m->successor) bind_parameter(m, pass_in(p, p->l->in[m->input]));
     for (mapping *m = b->outputs; m < b->outputs + b->output_count; m++) {
         m->position = carried_by(b, m->inner);
         if (!needs_carrier(b, m)) continue;
@@ -195,7 +204,6 @@ static ov_status_e add_carried_inputs(loop *p) {
         graph_add_input(b->g, F32, &SHAPE_UNRANKED, NULL);
     }
     p->carried = p->in_count - 2;
-    return OK;
 }
 
 /* A bound counts the gaps between elements, so -1 is the one after the last. */
@@ -227,10 +235,13 @@ static ov_status_e add_inputs(loop *p) {
     p->iteration = graph_add_input(b->g, I64, &SHAPE_SCALAR, NULL);
     graph_add_input(b->g, BOOLEAN, &SHAPE_SCALAR, NULL);
     p->in_count = 2;
-    TRY(add_carried_inputs(p));
-    for (const mapping *m = b->inputs; m < b->inputs + b->input_count; m++)
-        if (!m->successor)
-            m->inner->out[0] = m->has_axis ? take_part(p, m) : pass_in(p, p->l->in[m->input]);
+    add_carried_inputs(p);
+    for (const mapping *m = b->inputs; m < b->inputs + b->input_count; m++) {
+        if (m->has_axis)
+            m->inner->out[0] = take_part(p, m);
+        else if (!m->successor)
+            bind_parameter(m, pass_in(p, p->l->in[m->input]));
+    }
     if (!b->iteration) return OK;
     element_type type;
     bounded_shape declared;
