@@ -142,35 +142,65 @@ static gemm recurrent_product(const task *t, size_t rows, const float *state, si
                   .c_stride = columns_of(r)};
 }
 
-/* Large weights are swept to and fro, so that each step starts on what is still in cache. */
-static void multiply(const task *t, const gemm *g, size_t step) {
-    if (t->threads > 1 || step % 2 == 0 || g->n * g->k * sizeof(float) <= CACHED_WEIGHTS) {
-        gemm_run(g, t->threads);
-        return;
+/* The products of one step, which do not depend on one another. Each thread has the same share of
+ * their columns at every step and sweeps it to and fro, so it starts on what is still in cache. */
+typedef struct sweep {
+    const gemm *products;
+    size_t count, shares;
+    bool backward;
+} sweep;
+
+static void sweep_product(const sweep *s, const gemm *g, size_t share) {
+    const size_t strips = div_up(g->n, SWEEP_COLUMNS);
+    const size_t first = strips * share / s->shares, last = strips * (share + 1) / s->shares;
+    const size_t at_once = s->backward ? 1 : last - first;
+    for (size_t end = last; end > first; end -= at_once) {
+        const size_t column = (end - at_once) * SWEEP_COLUMNS;
+        const gemm part =
+            gemm_part(g, 0, g->m, column, min_size(end * SWEEP_COLUMNS, g->n) - column);
+        gemm_kernels_get()->multiply(&part);
     }
-    for (size_t part = div_up(g->n, SWEEP_COLUMNS); part--;) {
-        const size_t column = part * SWEEP_COLUMNS;
-        const gemm strip = gemm_part(g, 0, g->m, column, min_size(SWEEP_COLUMNS, g->n - column));
-        gemm_run(&strip, 1);
-    }
+}
+
+static void sweep_shares(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const sweep *s = context;
+    for (size_t share = first; share < last; share++)
+        for (size_t i = 0; i < s->count; i++)
+            sweep_product(s, &s->products[s->backward ? s->count - 1 - i : i], share);
+}
+
+/* Nanoseconds to multiply `rows` by one weight. With few, the time goes into reading it. */
+static double weight_cost(size_t rows) { return 0.02 + 0.007 * (double)rows; }
+
+static void multiply(const task *t, const gemm *products, size_t count, size_t step) {
+    size_t weights = 0;
+    for (size_t i = 0; i < count; i++) weights += products[i].n * products[i].k;
+    const bool large = weights * sizeof(float) > CACHED_WEIGHTS;
+    const size_t shares =
+        large ? min_size((size_t)t->threads, div_up(products->n, SWEEP_COLUMNS)) : 1;
+    parallel_for(t->threads, shares, weight_cost(products->m) * (double)weights / (double)shares,
+                 sweep_shares, &(sweep){products, count, shares, large && step % 2});
 }
 
 static void advance_gru(const task *t, size_t step, size_t rows, float *gates) {
     const cell_kernels *kernels = cell_kernels_get();
     const bool linear = t->r->linear_before_reset;
     float *h = t->states[0];
-    const gemm update_and_reset = recurrent_product(t, rows, h, 0, 2, gates);
-    gemm candidate = recurrent_product(t, rows, linear ? h : t->spare, 2, 1, gates);
+    gemm products[] = {recurrent_product(t, rows, h, 0, 2, gates),
+                       recurrent_product(t, rows, linear ? h : t->spare, 2, 1, gates)};
+    gemm *candidate = &products[1];
     if (linear) {
-        candidate.bias = t->bias + columns_of(t->r);
-        candidate.residual = NULL;
-        candidate.c = t->spare;
-        candidate.c_stride = width_of(t->r);
+        candidate->bias = t->bias + columns_of(t->r);
+        candidate->residual = NULL;
+        candidate->c = t->spare;
+        candidate->c_stride = width_of(t->r);
+        multiply(t, products, 2, step);
+    } else {
+        multiply(t, products, 1, step);
+        kernels->gru_reset(t->cell, rows, gates, h, t->spare);
+        multiply(t, candidate, 1, step);
     }
-    const bool candidate_first = linear && step % 2;
-    multiply(t, candidate_first ? &candidate : &update_and_reset, step);
-    if (!linear) kernels->gru_reset(t->cell, rows, gates, h, t->spare);
-    multiply(t, candidate_first ? &update_and_reset : &candidate, step);
     kernels->gru(t->cell, rows, gates, linear ? t->spare : NULL, h);
 }
 
@@ -181,7 +211,7 @@ static void advance(const task *t, size_t step, size_t rows, float *gates) {
         advance_gru(t, step, rows, gates);
     } else {
         const gemm all = recurrent_product(t, rows, h, 0, r->gates, gates);
-        multiply(t, &all, step);
+        multiply(t, &all, 1, step);
         if (r->type == CELL_LSTM)
             cell_kernels_get()->lstm(t->cell, rows, gates, h, t->states[1]);
         else
@@ -287,9 +317,7 @@ ov_status_e recurrence_run(const recurrence *r, const recurrence_data *data, int
         run_tasks(&(job){r, data, threads}, 0, 1, 0);
         return OK;
     }
-    /* With few rows, the time goes into reading the weights. */
-    const double cost =
-        (double)r->time * (double)direction_count(r) * (0.02 + 0.007 * (double)r->task_rows);
+    const double cost = (double)r->time * (double)direction_count(r) * weight_cost(r->task_rows);
     parallel_for(threads, tasks, cost, run_tasks, &(job){r, data, 1});
     return OK;
 }
