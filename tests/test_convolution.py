@@ -1,5 +1,6 @@
 """Convolutions of every geometry, against NumPy in float64."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from window_reference import Net, assert_close, convolve, deconvolve
@@ -25,7 +26,9 @@ def random_channels(rng):
     if kind == 0:
         return int(rng.choice([2, 7, 16, 24, 35])), 1, 1
     if kind == 1:
-        return int(rng.integers(2, 5)), *rng.choice([1, 2, 4, 8, 17], 2)
+        return int(rng.integers(2, 5)), *np.sort(rng.choice([1, 2, 3, 4, 8, 16, 17], 2))[
+            :: rng.choice([1, 1, -1])
+        ]
     return 1, *rng.choice([1, 3, 8, 12, 16, 24, 33, 64, 70], 2)
 
 
@@ -109,6 +112,8 @@ WINOGRAD = {
     "column": ((1, 64, 200, 1), (64, 64, 5, 1), {}),
     "long line": ((2, 48, 260), (64, 48, 11), {"pads": [15, 15], "dilations": [3]}),
     "stem": ((1, 3, 37, 150), (64, 3, 7, 7), {"pads": [3, 3, 3, 3], "strides": [2, 2]}),
+    "narrow": ((1, 96, 22, 37), (24, 96, 3, 3), {"pads": [1, 1, 1, 1]}),
+    "narrow and odd": ((2, 67, 19, 27), (16, 67, 3, 3), {"pads": [1, 1, 1, 1]}),
     "five by five": ((1, 24, 15, 40), (48, 24, 5, 5), {"pads": [2, 2, 2, 2]}),
 }
 
@@ -179,6 +184,29 @@ def test_nan_stays_in_its_window_and_group(group, outputs):
     scatter(x, [np.nan, np.inf, np.nan])
     y = net.op("Conv", net.input(x), w, group=group, pads=[1, 1, 0, 1])
     assert_close(net.run(y), convolve(x, w, group=group, pads=[1, 1, 0, 1]))
+
+
+@pytest.mark.parametrize(("size", "stride"), [(1, 1), (3, 2)])
+def test_bf16_on_request_rounds_only_the_operands(size, stride):
+    net = Net()
+    x, w = net.normal(2, 66, 11, 13), net.normal(70, 66, size, size)
+    attributes = {"strides": [stride] * 2, "pads": [size // 2] * 4}
+    y = net.op("Conv", net.input(x), w, **attributes)
+    actual = net.run(y, precision="bf16", threads=2)
+    if any(kernel.startswith("bf16") for _, kernel in net.steps):
+        x, w = (a.astype(ml_dtypes.bfloat16) for a in (x, w))
+    assert_close(actual, convolve(x, w, **attributes))
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 3, 4, 6, 8, 12, 16, 24])
+def test_few_output_channels_on_wide_rows(outputs):
+    net = Net(outputs)
+    x, w = net.normal(1, 11, 5, 203 + outputs), net.normal(outputs, 11, 2, 3)
+    attributes = {"strides": [1, 2], "pads": [1, outputs % 3, 0, 1]}
+    expected = convolve(x, w, **attributes)
+    residual = net.normal(*expected.shape)
+    y = net.op("Add", net.op("Conv", net.input(x), w, **attributes), net.input(residual))
+    check_everywhere(net, y, expected + residual)
 
 
 def test_empty_batch():

@@ -62,6 +62,7 @@ UNFOLDABLE = {
     "reciprocal": lambda net, x: net.op("Div", 1.0, net.op("Exp", x)),
     "broadcast addend": lambda net, x: net.op("Add", x, image(net, 2, 8, 1, 8)),
     "two readers": lambda net, x: net.op("Mul", net.op("Relu", x), net.op("Add", x, 1.0)),
+    "scalar first": lambda net, x: net.op("Add", net.input(net.normal()), x),
     "doubling": lambda net, x: net.op("Add", x, x),
 }
 

@@ -109,9 +109,10 @@ class Net:
         opsets = [helper.make_opsetid("", 19)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
 
-    def request(self, *outputs, threads=1, optimize=True):
+    def request(self, *outputs, threads=1, optimize=True, precision="f32"):
         core = pyov.Core()
         config = {"INFERENCE_NUM_THREADS": threads, "PYOV_OPTIMIZE": optimize, "PERF_COUNT": True}
+        config["INFERENCE_PRECISION_HINT"] = precision
         model = core.read_model(self.model(*outputs))
         return core.compile_model(model, "CPU", config).create_infer_request()
 

@@ -4,6 +4,7 @@
 
 #include "kernels/gemm_kernels.h"
 #include "kernels/vec_math.h"
+#include "kernels/vec_permute.h"
 
 /* Depthwise convolution: a vector of channels for BLOCK outputs at a time. */
 
@@ -13,7 +14,8 @@ typedef enum { ANY_TAPS, TAPS_3, TAPS_3_BY_2, TAPS_5, TAPS_5_BY_2, TAPS_7 } tap_
 
 static tap_pattern pattern_of(const depthwise_row *d) {
     const row_window *w = &d->window;
-    if (w->dilation != 1 || w->stride > 2 || d->tap_step != GEMM_PANEL) return ANY_TAPS;
+    if (w->dilation != 1 || w->stride > 2 || d->tap_step != d->group_inputs * GEMM_PANEL)
+        return ANY_TAPS;
     if (w->taps == 3) return w->stride == 1 ? TAPS_3 : TAPS_3_BY_2;
     if (w->taps == 5) return w->stride == 1 ? TAPS_5 : TAPS_5_BY_2;
     return w->taps == 7 && w->stride == 1 ? TAPS_7 : ANY_TAPS;
@@ -25,24 +27,39 @@ typedef struct block {
     uint32_t inside;     /* bit i: pixel start + i is not padding */
 } block;
 
+/* Where a vector of outputs finds its inputs in a pixel, and their weights. */
+typedef struct source {
+    const float *weights;
+    size_t channel, lanes;
+    bool spreads; /* each output takes the lane that `picks` names */
+    vi picks;
+} source;
+
+VEC_INLINE vf load_source(const source *s, const float *at) {
+    const vf x = vf_load_upto(at, s->lanes);
+    return s->spreads ? vf_permute(x, x, s->picks) : x;
+}
+
 /* Loads each input once, for all the outputs that it reaches. */
 VEC_INLINE void slide_taps(int taps, int stride, const depthwise_row *d, const block *b,
-                           const float *weights, size_t channel, size_t lanes, vf sums[BLOCK]) {
+                           const source *s, vf sums[BLOCK]) {
     const row_window *w = &d->window;
+    const float *weights = s->weights;
+    const size_t tap_step = s->spreads ? d->tap_step : GEMM_PANEL;
     const int64_t pixel_step = (int64_t)w->pixel_step;
     for (size_t row = 0; row < w->row_count; row++, weights += d->row_step) {
         const float *in = w->rows[row];
         if (!in) continue;
         vf weight[7];
         UNROLL for (int t = 0; t < taps; t++) {
-            weight[t] = vf_load(weights + (ptrdiff_t)t * GEMM_PANEL);
+            weight[t] = vf_load(weights + (size_t)t * tap_step);
         }
-        int64_t at = b->start * pixel_step + (int64_t)channel;
+        int64_t at = b->start * pixel_step + (int64_t)s->channel;
         uint32_t inside = b->inside;
         __asm__("" : "+r"(at), "+r"(inside)); /* or every offset and bit is kept on the stack */
         UNROLL for (int i = 0; i < (BLOCK - 1) * stride + taps; i++, at += pixel_step) {
             if (__builtin_expect(!(inside >> i & 1), 0)) continue;
-            const vf x = vf_load_upto(in + at, lanes);
+            const vf x = load_source(s, in + at);
             UNROLL for (int t = 0; t < taps; t++) {
                 if (i >= t && (i - t) % stride == 0 && (i - t) / stride < BLOCK)
                     sums[(i - t) / stride] = vf_fma(x, weight[t], sums[(i - t) / stride]);
@@ -51,9 +68,10 @@ VEC_INLINE void slide_taps(int taps, int stride, const depthwise_row *d, const b
     }
 }
 
-VEC_INLINE void gather_taps(const depthwise_row *d, const block *b, const float *weights,
-                            size_t channel, size_t lanes, vf sums[BLOCK]) {
+VEC_INLINE void gather_taps(const depthwise_row *d, const block *b, const source *s,
+                            vf sums[BLOCK]) {
     const row_window *w = &d->window;
+    const float *weights = s->weights;
     for (size_t row = 0; row < w->row_count; row++, weights += d->row_step) {
         const float *in = w->rows[row];
         for (int64_t t = 0; in && t < w->taps; t++) {
@@ -61,7 +79,7 @@ VEC_INLINE void gather_taps(const depthwise_row *d, const block *b, const float 
             size_t x = (size_t)(b->start + t * w->dilation);
             UNROLL for (int i = 0; i < BLOCK; i++, x += (size_t)w->stride) {
                 if (x < (size_t)w->width)
-                    sums[i] = vf_fma(vf_load_upto(in + x * w->pixel_step + channel, lanes), weight,
+                    sums[i] = vf_fma(load_source(s, in + x * w->pixel_step + s->channel), weight,
                                      sums[i]);
             }
         }
@@ -73,20 +91,57 @@ VEC_INLINE void activate_block(activation_kind kind, const activation *f, vf sum
     UNROLL for (int i = 0; i < BLOCK; i++) { sums[i] = vf_activate(kind, sums[i], alpha, beta); }
 }
 
-VEC_INLINE void depthwise_block(const depthwise_row *d, tap_pattern pattern, const block *b,
-                                size_t channel, size_t lanes) {
-    const float *weights = d->weights + channel / GEMM_PANEL * d->panel_step + channel % GEMM_PANEL;
+VEC_INLINE void add_channel(const depthwise_row *d, tap_pattern pattern, const block *b,
+                            const source *s, vf sums[BLOCK]) {
+    switch (pattern) {
+    case TAPS_3: slide_taps(3, 1, d, b, s, sums); break;
+    case TAPS_3_BY_2: slide_taps(3, 2, d, b, s, sums); break;
+    case TAPS_5: slide_taps(5, 1, d, b, s, sums); break;
+    case TAPS_5_BY_2: slide_taps(5, 2, d, b, s, sums); break;
+    case TAPS_7: slide_taps(7, 1, d, b, s, sums); break;
+    default: gather_taps(d, b, s, sums);
+    }
+}
+
+/* Takes each of a group's inputs in turn. Groups have a power of two of outputs. */
+VEC_INLINE void add_groups(const depthwise_row *d, tap_pattern pattern, const block *b, source s,
+                           vf sums[BLOCK]) {
+    const int shift = __builtin_ctzll(d->group_outputs);
+    const size_t first = (s.channel >> shift) * d->group_inputs;
+    s.spreads = true;
+    const vi picks = (vi_lane_numbers() >> shift) * (int32_t)d->group_inputs;
+    for (size_t i = 0; i < d->group_inputs; i++, s.weights += GEMM_PANEL) {
+        /* The last vector's inputs end with the pixel's, so it loads from further back. */
+        const size_t channels = d->window.channels;
+        const size_t back = channels >= VF_LANES && first + i + VF_LANES > channels
+                                ? first + i + VF_LANES - channels
+                                : 0;
+        s.channel = first + i - back;
+        s.picks = picks + (int32_t)back;
+        s.lanes = channels - s.channel;
+        if (pattern == TAPS_3 && s.lanes >= VF_LANES)
+            slide_taps(3, 1, d, b, &s, sums);
+        else if (pattern == TAPS_3_BY_2 && s.lanes >= VF_LANES)
+            slide_taps(3, 2, d, b, &s, sums);
+        else
+            gather_taps(d, b, &s, sums);
+    }
+}
+
+VEC_INLINE void depthwise_block(bool grouped, const depthwise_row *d, tap_pattern pattern,
+                                const block *b, size_t channel, size_t lanes) {
+    const source s = {d->weights + channel / GEMM_PANEL * d->panel_step + channel % GEMM_PANEL,
+                      channel,
+                      lanes,
+                      false,
+                      {0}};
     const vf bias = vf_load_upto(d->bias + channel, lanes);
     vf sums[BLOCK];
     UNROLL for (int i = 0; i < BLOCK; i++) { sums[i] = bias; }
-    switch (pattern) {
-    case TAPS_3: slide_taps(3, 1, d, b, weights, channel, lanes, sums); break;
-    case TAPS_3_BY_2: slide_taps(3, 2, d, b, weights, channel, lanes, sums); break;
-    case TAPS_5: slide_taps(5, 1, d, b, weights, channel, lanes, sums); break;
-    case TAPS_5_BY_2: slide_taps(5, 2, d, b, weights, channel, lanes, sums); break;
-    case TAPS_7: slide_taps(7, 1, d, b, weights, channel, lanes, sums); break;
-    default: gather_taps(d, b, weights, channel, lanes, sums);
-    }
+    if (grouped)
+        add_groups(d, pattern, b, s, sums);
+    else
+        add_channel(d, pattern, b, &s, sums);
     const size_t at = b->first * d->out_step + channel, out_step = d->out_step;
     if (d->residual) {
         UNROLL for (size_t i = 0; i < BLOCK; i++) {
@@ -107,15 +162,22 @@ static uint32_t bits_below(int64_t count) {
     return count <= 0 ? 0 : count >= 32 ? UINT32_MAX : ((uint32_t)1 << count) - 1;
 }
 
-VEC_INLINE void depthwise_stretch(const depthwise_row *d, tap_pattern pattern, size_t first,
-                                  size_t last, size_t channel, size_t lanes) {
+VEC_INLINE void depthwise_stretch(bool grouped, const depthwise_row *d, tap_pattern pattern,
+                                  size_t first, size_t last, size_t channel, size_t lanes) {
     const row_window *w = &d->window;
     for (; first < last; first += BLOCK) {
         const int64_t start = w->start + (int64_t)first * w->stride;
         const block b = {first, last - first < BLOCK ? last - first : BLOCK, start,
                          bits_below(w->width - start) & ~bits_below(-start)};
-        depthwise_block(d, pattern, &b, channel, lanes);
+        depthwise_block(grouped, d, pattern, &b, channel, lanes);
     }
+}
+
+static __attribute__((noinline)) void grouped_stretch(const depthwise_row *row, tap_pattern pattern,
+                                                      size_t first, size_t last) {
+    const depthwise_row d = *row;
+    for (size_t channel = 0; channel < d.out_channels; channel += VF_LANES)
+        depthwise_stretch(true, &d, pattern, first, last, channel, d.out_channels - channel);
 }
 
 static void depthwise(const depthwise_row *row) {
@@ -126,14 +188,18 @@ static void depthwise(const depthwise_row *row) {
      * and the overlap of its windows in the first cache. */
     for (size_t first = 0; first < w->outputs; first += STRETCH) {
         const size_t last = first + STRETCH < w->outputs ? first + STRETCH : w->outputs;
+        if (d.group_outputs > 1) {
+            grouped_stretch(row, pattern, first, last);
+            continue;
+        }
         size_t channel = 0;
         for (; channel + VF_LANES <= w->channels; channel += VF_LANES)
-            depthwise_stretch(&d, pattern, first, last, channel, VF_LANES);
+            depthwise_stretch(false, &d, pattern, first, last, channel, VF_LANES);
         if (channel < w->channels)
-            depthwise_stretch(&d, pattern, first, last, channel, w->channels % VF_LANES);
+            depthwise_stretch(false, &d, pattern, first, last, channel, w->channels % VF_LANES);
     }
     if (!activation_is_cheap(d.activation.kind))
-        gemm_kernels_get()->activate(&d.activation, w->outputs, w->channels, d.out, d.out_step);
+        gemm_kernels_get()->activate(&d.activation, w->outputs, d.out_channels, d.out, d.out_step);
 }
 
 /* Pooling: first down the rows, which is a flat loop, and then along the result. */

@@ -16,8 +16,10 @@ typedef struct row_window {
     size_t channels, pixel_step, outputs;
 } row_window;
 
+/* Also for groups of channels so small that a vector's outputs read no more than a vector. */
 typedef struct depthwise_row {
     row_window window;
+    size_t group_inputs, group_outputs, out_channels;
     /* Packed for GEMM, from the first tap on. */
     const float *weights;
     size_t tap_step, row_step, panel_step;

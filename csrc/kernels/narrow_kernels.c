@@ -46,7 +46,7 @@ typedef struct product {
     float bias[MOST_VECTORS * VF_LANES]; /* in the first lane of each group */
     const float *b;
     size_t runs, depth;
-    size_t a_step; /* from one row to the next: in floats, or in pointers */
+    size_t a_step, entry_step; /* from one row to the next, in floats or else in `a_rows` */
     activation activation;
 } product;
 
@@ -73,8 +73,8 @@ VEC_INLINE void finish_tile(int columns, int group, vf *sums, const product *p,
     }
 }
 
-/* The first row is at `a`, unless its runs are listed at `a_rows`. */
-VEC_INLINE void multiply_tile(int columns, int group, const product *p, const float *a,
+/* The first row's runs start `at` floats after those that `a_rows` lists. */
+VEC_INLINE void multiply_tile(int columns, int group, const product *p, size_t at,
                               const float *const *a_rows, const float *residual, float *c) {
     const int vectors = columns * group / VF_LANES;
     const size_t whole = p->depth / (size_t)group * (size_t)group,
@@ -87,14 +87,18 @@ VEC_INLINE void multiply_tile(int columns, int group, const product *p, const fl
     size_t run = 0;
     do {
         const float *rows[ROWS];
-        if (a_rows) {
+        if (p->entry_step) {
             const float *const *entry = a_rows + run;
-            UNROLL for (size_t i = 0; i < ROWS; i++, entry += p->a_step) {
+            UNROLL for (size_t i = 0; i < ROWS; i++, entry += p->entry_step) {
                 __asm__("" : "+r"(entry)); /* or eight of these are kept on the stack */
                 rows[i] = *entry;
             }
         } else {
-            UNROLL for (size_t i = 0; i < ROWS; i++) { rows[i] = a + i * p->a_step; }
+            const float *a = a_rows[run] + at;
+            UNROLL for (size_t i = 0; i < ROWS; i++, a += p->a_step) {
+                __asm__("" : "+r"(a));
+                rows[i] = a;
+            }
         }
         for (size_t k = 0; k < whole; k += (size_t)group, b += step)
             add_groups(vectors, group, sums, rows, k, b, 0);
@@ -106,21 +110,21 @@ VEC_INLINE void multiply_tile(int columns, int group, const product *p, const fl
     finish_tile(columns, group, sums, p, residual, c);
 }
 
-typedef void tile_fn(const product *p, const float *a, const float *const *a_rows,
-                     const float *residual, float *c);
+typedef void tile_fn(const product *p, size_t at, const float *const *a_rows, const float *residual,
+                     float *c);
 
-#define DEFINE_TILE(columns, group)                                                          \
-    static void tile_##columns(const product *p, const float *a, const float *const *a_rows, \
-                               const float *residual, float *c) {                            \
-        multiply_tile(columns, group, p, a, a_rows, residual, c);                            \
+#define DEFINE_TILE(columns, group)                                                     \
+    static void tile_##columns(const product *p, size_t at, const float *const *a_rows, \
+                               const float *residual, float *c) {                       \
+        multiply_tile(columns, group, p, at, a_rows, residual, c);                      \
     }
 WIDTHS(DEFINE_TILE)
 #define LIST_TILE(columns, group) [columns] = tile_##columns,
 static tile_fn *const tiles[MOST_COLUMNS + 1] = {WIDTHS(LIST_TILE)};
 
 static void tile_at(const gemm *g, const product *p, size_t row, const float *residual, float *c) {
-    tiles[g->n](p, g->a_rows ? NULL : g->a + row * g->a_stride,
-                g->a_rows ? g->a_rows + row * p->runs : NULL, residual, c);
+    const size_t entry = g->a_stride ? 0 : row * p->runs;
+    tiles[g->n](p, row * g->a_stride, g->a_rows ? g->a_rows + entry : &g->a, residual, c);
 }
 
 /* Computes a tile from row `from` on in spare memory, and keeps its rows first..last-1. */
@@ -140,7 +144,8 @@ static void multiply(const gemm *g, const float *arranged) {
     product p = {.b = arranged,
                  .runs = runs,
                  .depth = g->k / runs,
-                 .a_step = g->a_rows ? runs : g->a_stride,
+                 .a_step = g->a_stride,
+                 .entry_step = g->a_stride ? 0 : runs,
                  .activation = g->activation};
     for (size_t j = 0; g->bias && j < g->n; j++) p.bias[j * group] = g->bias[j];
     size_t row = 0;
@@ -152,7 +157,7 @@ static void multiply(const gemm *g, const float *arranged) {
         tile_at(g, &p, row, g->residual ? g->residual + row * g->n : NULL, g->c + row * g->n);
     }
     if (row == 0) {
-        p.a_step = 0;
+        p.a_step = p.entry_step = 0;
         for (; row < g->m; row++) partial_tile(g, &p, row, row, row + 1);
     } else if (row < g->m) {
         partial_tile(g, &p, g->m - ROWS, row, g->m);
@@ -161,7 +166,8 @@ static void multiply(const gemm *g, const float *arranged) {
         gemm_kernels_get()->activate(&g->activation, 1, g->m * g->n, g->c, 0);
 }
 
-KERNEL_TABLE(narrow_kernels) = {.group_size = group_size, .arrange = arrange, .multiply = multiply};
+KERNEL_TABLE(narrow_kernels) = {
+    .tile_rows = ROWS, .group_size = group_size, .arrange = arrange, .multiply = multiply};
 #else
 static size_t group_size(size_t n) {
     (void)n;

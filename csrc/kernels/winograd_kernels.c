@@ -196,7 +196,7 @@ VEC_INLINE vf square_output_vector(const winograd_strip *s, const float *product
     UNROLL for (int j = 0; j < SQUARE_SIDE; j++, products += point_step) {
         vf m[SQUARE_SIDE], y[SQUARE_OUTPUTS];
         UNROLL for (size_t i = 0; i < SQUARE_SIDE; i++) {
-            m[i] = vf_load(products + i * SQUARE_SIDE * point_step);
+            m[i] = vf_load_upto(products + i * SQUARE_SIDE * point_step, lanes);
         }
         interpolate_four(m, y);
         UNROLL for (int i = 0; i < SQUARE_OUTPUTS; i++) { half[i][j] = y[i]; }
@@ -220,7 +220,7 @@ VEC_INLINE vf line_output_vector(const winograd_strip *s, const float *products,
     const size_t pixel_step = s->pixel_step, columns = t->columns, last = s->line_outputs - 1;
     vf m[LINE_POINTS];
     UNROLL for (size_t i = 0; i < LINE_POINTS; i++) {
-        m[i] = vf_load(products + i * s->point_step + offset);
+        m[i] = vf_load_upto(products + i * s->point_step + offset, lanes);
     }
     const vf pairs[2][3] = {{m[1] + m[2], m[3] + m[4], m[5] + m[6]},
                             {m[1] - m[2], m[3] - m[4], m[5] - m[6]}};

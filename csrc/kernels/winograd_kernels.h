@@ -28,7 +28,7 @@ typedef struct winograd_tile {
 
 /* The products of one strip of output channels. */
 typedef struct winograd_strip {
-    size_t channel, channels; /* products are padded to whole panels */
+    size_t channel, channels;
     size_t point_step;
     size_t pixel_step; /* from one output of a tile to the next in its row */
     size_t line_outputs;

@@ -4,13 +4,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/gemm_kernels.h"
 #include "ops/image.h"
 
 size_t filters_packed_count(const filter_shape *f) {
     size_t rows = f->taps, columns = f->outputs, matrices = f->groups, count;
     if (filters_are_depthwise(f)) {
-        columns = f->groups;
+        columns *= f->groups;
         matrices = 1;
     } else if (f->transposed) {
         rows = f->taps / f->row_taps;
@@ -107,7 +106,7 @@ static ov_status_e pack_transposed(const packing *p) {
 
 static ov_status_e pack(packing p) {
     if (filters_are_depthwise(&p.shape)) {
-        p.shape.outputs = p.shape.groups;
+        p.shape.outputs *= p.shape.groups;
         p.shape.groups = 1;
         p.shape.transposed = false;
     }

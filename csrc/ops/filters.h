@@ -2,12 +2,13 @@
  *
  *   convolution    for each group,                a matrix of [tap][input] x [output]
  *   deconvolution  for each group and row of taps, a matrix of [input] x [tap in the row][output]
- *   depthwise      in either direction,           one matrix of [tap] x [channel]
+ *   depthwise      for all groups together,       a matrix of [tap][input] x [output]
  *
  * Kernels that want another form derive it from this one while they run. */
 #pragma once
 
 #include "graph/graph.h"
+#include "kernels/gemm_kernels.h"
 
 typedef struct filter_shape {
     size_t groups;
@@ -16,8 +17,11 @@ typedef struct filter_shape {
     bool transposed;
 } filter_shape;
 
+/* Counts as such any groups that half a panel holds a whole number of, and that do not narrow. A
+ * transposed convolution's must be of single channels. */
 static inline bool filters_are_depthwise(const filter_shape *f) {
-    return f->groups > 1 && f->inputs == 1 && f->outputs == 1;
+    const size_t most = f->transposed ? 1 : GEMM_PANEL / 2;
+    return f->groups > 1 && f->inputs <= f->outputs && most % f->outputs == 0;
 }
 
 /* The floats of the packed form, or SIZE_MAX if that is more than a tensor can hold. */

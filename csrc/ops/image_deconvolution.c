@@ -65,24 +65,57 @@ static bool multiply_inputs(const row_job *j, size_t group, interval inputs, con
     return g.residual != NULL;
 }
 
-static void add_terms(const row_job *j, size_t group, interval inputs, interval columns) {
+/* The inputs, counted from the first, that fall within `columns` through a tap. */
+static tap_range inputs_within(const window_axis *x, int64_t tap, interval inputs,
+                               interval columns) {
+    const int64_t start = window_start(x, (int64_t)inputs.first) + tap * x->dilation;
+    return range_within(start - (int64_t)columns.first, x->stride, (int64_t)interval_size(inputs),
+                        (int64_t)interval_size(columns));
+}
+
+/* Adds the terms of some inputs through `taps`, which must fall side by side. */
+static void add_taps(const row_job *j, size_t group, size_t first_input, tap_range hit,
+                     tap_range taps) {
+    if (hit.first >= hit.last) return;
     const layer *l = j->layer;
     const window_axis *x = &l->window.axes[AXIS_X];
     const size_t width = term_width(l), outputs = l->filters.outputs;
     const size_t out_step = (size_t)x->stride * l->out_channels;
-    for (int64_t tap = 0; tap < x->kernel; tap++) {
-        const int64_t start = window_start(x, (int64_t)inputs.first) + tap * x->dilation;
-        const tap_range hit =
-            range_within(start - (int64_t)columns.first, x->stride, (int64_t)interval_size(inputs),
-                         (int64_t)interval_size(columns));
-        if (hit.first == hit.last) continue;
-        float *out =
-            j->out + (size_t)(start + hit.first * x->stride) * l->out_channels + group * outputs;
-        const float *terms = j->terms + (size_t)hit.first * width + (size_t)tap * outputs;
-        const pixel_map add = {
-            PIXELS_ADD, (size_t)(hit.last - hit.first), outputs, out, terms, out, out_step, width,
-            out_step};
-        image_kernels_get()->map(&add);
+    const int64_t column =
+        window_start(x, (int64_t)first_input + hit.first) + taps.first * x->dilation;
+    float *out = j->out + (size_t)column * l->out_channels + group * outputs;
+    const float *terms = j->terms + (size_t)hit.first * width + (size_t)taps.first * outputs;
+    const pixel_map add = {PIXELS_ADD,
+                           (size_t)(hit.last - hit.first),
+                           (size_t)(taps.last - taps.first) * outputs,
+                           out,
+                           terms,
+                           out,
+                           out_step,
+                           width,
+                           out_step};
+    image_kernels_get()->map(&add);
+}
+
+/* A stride's worth of taps go together, but for the inputs at either end that only some reach. */
+static void add_terms(const row_job *j, size_t group, interval inputs, interval columns) {
+    const window_axis *x = &j->layer->window.axes[AXIS_X];
+    const int64_t together = x->dilation == 1 && j->layer->filters.groups == 1 ? x->stride : 1;
+    for (int64_t first = 0; first < x->kernel; first += together) {
+        const tap_range taps = {first, first + together < x->kernel ? first + together : x->kernel};
+        const tap_range early = inputs_within(x, taps.first, inputs, columns);
+        const tap_range late = inputs_within(x, taps.last - 1, inputs, columns);
+        const tap_range all = early.first < early.last && early.first < late.last
+                                  ? (tap_range){early.first, late.last}
+                                  : (tap_range){0, 0};
+        add_taps(j, group, inputs.first, all, taps);
+        if (early.first == late.first && early.last == late.last && all.last) continue;
+        for (int64_t tap = taps.first; tap < taps.last; tap++) {
+            const tap_range hit = inputs_within(x, tap, inputs, columns), one = {tap, tap + 1};
+            add_taps(j, group, inputs.first, (tap_range){hit.first, all.first}, one);
+            add_taps(j, group, inputs.first, (tap_range){all.last ? all.last : hit.first, hit.last},
+                     one);
+        }
     }
 }
 

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "kernels/narrow_kernels.h"
+
 enum {
     FEWEST_TAP_CHANNELS = 32, /* with fewer, a row of taps is one run even where it has padding */
     SMALL_BLOCK = 96,         /* pixels; every tile's height divides it */
@@ -92,16 +94,30 @@ static const float *const *point_to_runs(const layer *l, const direct *d, const 
     return t.runs;
 }
 
-/* `channels` lie in one group. */
-static void multiply_block(const layer *l, const direct *d, const layer_buffers *b, size_t row,
-                           interval pixels, size_t group, interval channels, bool is_last) {
+/* Products count their depth in 32-bit words. */
+static size_t words_in(const layer *l, size_t elements) {
+    return l->form == FILTERS_BF16 ? elements / 2 : elements;
+}
+
+typedef struct block {
+    size_t row;
+    interval pixels, channels; /* the latter lie in one group */
+    bool is_last;
+    bool evenly_spaced; /* no window has padding */
+} block;
+
+static void multiply_block(const layer *l, const direct *d, const layer_buffers *b,
+                           const block *k) {
+    const size_t row = k->row, group = k->channels.first / l->filters.outputs;
+    const interval pixels = k->pixels, channels = k->channels;
     const filter_shape *f = &l->filters;
-    const size_t depth = f->taps * f->inputs, at = pixels.first * l->out_step + channels.first;
+    const size_t depth = words_in(l, f->taps * f->inputs),
+                 at = pixels.first * l->out_step + channels.first;
     gemm g = {
         .m = interval_size(pixels),
         .n = interval_size(channels),
-        .k = interval_size(d->runs) * d->run_size,
-        .a_stride = l->in_step,
+        .k = words_in(l, interval_size(d->runs) * d->run_size),
+
         .taps = interval_size(d->runs),
         .b = b->in[CONV_FILTERS].data + group * gemm_packed_count(depth, f->outputs) +
              (channels.first - group * f->outputs) * depth +
@@ -115,41 +131,82 @@ static void multiply_block(const layer *l, const direct *d, const layer_buffers 
         .c = image_row(&b->out, row) + at,
         .c_stride = l->out_step,
         .upcoming = b->upcoming,
-        .upcoming_size = is_last ? b->upcoming_size : 0,
+        .upcoming_size = k->is_last ? b->upcoming_size : 0,
     };
-    if (d->pointwise)
+    if (d->pointwise) {
         g.a = image_row(&b->in[CONV_X], row) + pixels.first * l->in_step + group * f->inputs;
-    else
+        g.a_stride = l->in_step;
+    } else if (k->evenly_spaced) {
+        g.a_rows = point_to_runs(l, d, b, row, (interval){pixels.first, pixels.first + 1}, 0);
+        g.a_stride = (size_t)l->window.axes[AXIS_X].stride * l->in_channels;
+    } else {
         g.a_rows = point_to_runs(l, d, b, row, pixels, group * f->inputs);
-    if (!l->is_paired) {
+    }
+    if (l->form == FILTERS_PLAIN) {
         layer_multiply(b, &g, d->narrow_count, 0);
         return;
     }
-    const float *pairing = b->in[CONV_PAIRING].data;
-    float *block = (float *)((char *)b->scratch + d->paired_at);
-    paired_kernels_get()->fill_block(&g, pairing, block);
-    paired_kernels_get()->multiply(&g, block, pairing + pairing_offset(depth, channels.first));
+    const gemm_piece piece = {g, 0, channels.first, (char *)b->scratch + d->block_at,
+                              b->in[CONV_PAIRING].data};
+    d->method.fill(&piece);
+    d->method.multiply(&piece);
 }
 
 static void multiply_pixels(const layer *l, const direct *d, const layer_buffers *b, size_t row,
                             interval pixels, interval channels) {
-    size_t block = interval_size(pixels);
-    if (block > d->block) block = round_up(div_up(block, div_up(block, d->block)), BLOCK_STEP);
+    size_t size = interval_size(pixels);
+    if (size > d->block) size = round_up(div_up(size, div_up(size, d->block)), BLOCK_STEP);
     const size_t outputs = l->filters.outputs;
-    for (size_t first = pixels.first; first < pixels.last; first += block)
-        for (size_t group = channels.first / outputs; group * outputs < channels.last; group++)
-            multiply_block(l, d, b, row, (interval){first, min_size(first + block, pixels.last)},
-                           group,
-                           (interval){max_size(channels.first, group * outputs),
-                                      min_size(channels.last, (group + 1) * outputs)},
-                           first + block >= pixels.last);
+    for (size_t first = pixels.first; first < pixels.last; first += size)
+        for (size_t channel = channels.first, end; channel < channels.last; channel = end) {
+            end = min_size(channel - channel % outputs + outputs, channels.last);
+            const block k = {row,
+                             {first, min_size(first + size, pixels.last)},
+                             {channel, end},
+                             first + size >= pixels.last,
+                             false};
+            multiply_block(l, d, b, &k);
+        }
+}
+
+/* The outputs of a row whose windows have no padding along it. */
+static interval unpadded_columns(const window_axis *x) {
+    const int64_t places = x->in - window_extent(x) + 1;
+    const tap_range inside =
+        places > 0 ? range_within(-x->pad_begin, x->stride, x->out, places) : (tap_range){0};
+    return (interval){(size_t)inside.first, (size_t)inside.last};
+}
+
+/* A narrow product is so quick that pointing to each pixel would slow it, so the middle of a wide
+ * row goes without. False if the row is not such a one. */
+static bool multiply_wide_row(const layer *l, const direct *d, const layer_buffers *b, size_t row,
+                              const image_part *part) {
+    const window_axis *z = &l->window.axes[AXIS_Z], *y = z + 1;
+    const tap_range taps = window_taps(y, (int64_t)row % y->out);
+    if (reads_padding(z) || taps.last - taps.first != y->kernel) return false;
+    const interval inside = unpadded_columns(y + 1), all = part->columns;
+    const size_t tile = narrow_kernels_get()->tile_rows;
+    const size_t first =
+        inside.first > all.first ? round_up(inside.first - all.first, tile) + all.first : all.first;
+    const size_t last = min_size(inside.last, all.last);
+    if (last < first + SMALL_BLOCK / 2) return false;
+    const size_t end = last == all.last ? last : last - (last - first) % tile;
+    if (first > all.first)
+        multiply_pixels(l, d, b, row, (interval){all.first, first}, part->channels);
+    multiply_block(l, d, b,
+                   &(block){row, {first, end}, part->channels, row + 1 == part->rows.last, true});
+    if (end < all.last) multiply_pixels(l, d, b, row, (interval){end, all.last}, part->channels);
+    return true;
 }
 
 void direct_compute_part(const layer *l, const direct *d, const layer_buffers *b,
                          const image_part *part) {
     const size_t width = layer_width(l);
+    const bool by_rows = d->narrow_count && !d->pointwise && width >= SMALL_BLOCK;
     for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
-        rows = interval_size(part->columns) == width ? part->rows.last - row : 1;
+        rows = 1;
+        if (by_rows && multiply_wide_row(l, d, b, row, part)) continue;
+        rows = interval_size(part->columns) == width && !by_rows ? part->rows.last - row : 1;
         rows = min_size(rows, image_adjacent_rows(&b->out, row));
         if (d->pointwise) rows = min_size(rows, image_adjacent_rows(&b->in[CONV_X], row));
         if (l->has_residual) rows = min_size(rows, image_adjacent_rows(&b->in[CONV_RESIDUAL], row));
@@ -163,9 +220,10 @@ static size_t block_pixels(const layer *l, const direct *d) {
     size_t pixels = SMALL_BLOCK;
     if (f->taps * f->inputs * f->outputs > CACHED_FILTER_FLOATS) {
         const window_axis *y = &l->window.axes[AXIS_Y], *x = y + 1;
-        const size_t spread = l->is_paired ? f->taps
-                                           : min_size((size_t)y->stride, (size_t)y->kernel) *
-                                                 min_size((size_t)x->stride, (size_t)x->kernel);
+        const size_t spread = l->form != FILTERS_PLAIN
+                                  ? f->taps
+                                  : min_size((size_t)y->stride, (size_t)y->kernel) *
+                                        min_size((size_t)x->stride, (size_t)x->kernel);
         pixels = max_size(BLOCK_FLOATS / f->inputs / spread, (size_t)2 * SMALL_BLOCK + BLOCK_STEP);
     }
     pixels = min_size(pixels, max_size(MOST_POINTERS / interval_size(d->runs), 1));
@@ -176,9 +234,7 @@ static size_t block_pixels(const layer *l, const direct *d) {
 static size_t most_patched_pixels(const layer *l, const direct *d) {
     const window_axis *x = &l->window.axes[AXIS_X];
     if (!d->joins_taps || !reads_padding(x)) return 0;
-    if (x->in < x->kernel) return d->block;
-    const tap_range inside = range_within(-x->pad_begin, x->stride, x->out, x->in - x->kernel + 1);
-    const size_t per_row = (size_t)(x->out - (inside.last - inside.first));
+    const size_t per_row = layer_width(l) - interval_size(unpadded_columns(x));
     return min_size(d->block, per_row * (d->block / layer_width(l) + 2));
 }
 
@@ -188,7 +244,7 @@ ov_status_e direct_plan(const layer *l, arena *memory, direct *d) {
     d->pointwise = window_is_pointwise(&l->window);
     d->joins_taps = f->groups == 1 && x->dilation == 1 && x->kernel > 1 &&
                     (f->inputs < FEWEST_TAP_CHANNELS || !reads_padding(x));
-    d->runs = l->is_paired ? (interval){0, f->taps} : useful_taps(&l->window);
+    d->runs = l->form != FILTERS_PLAIN ? (interval){0, f->taps} : useful_taps(&l->window);
     d->run_size = f->inputs;
     if (d->joins_taps) {
         d->runs = (interval){d->runs.first / f->row_taps, div_up(d->runs.last, f->row_taps)};
@@ -199,10 +255,11 @@ ov_status_e direct_plan(const layer *l, arena *memory, direct *d) {
     if (!d->pointwise)
         d->scratch_size = (layer_tap_rows(l) + d->block * runs) * sizeof(float *) +
                           most_patched_pixels(l, d) * runs * d->run_size * sizeof(float);
-    if (l->is_paired)
-        d->paired_at = mem_append(&d->scratch_size,
-                                  paired_kernels_get()->block_count(d->block, runs * d->run_size) *
-                                      sizeof(float));
+    if (l->form != FILTERS_PLAIN) {
+        d->method = l->form == FILTERS_BF16 ? gemm_bf16() : gemm_paired();
+        d->block_at = mem_append(&d->scratch_size,
+                                 d->method.block_size(d->block, words_in(l, runs * d->run_size)));
+    }
     if (d->pointwise) return OK;
     d->zeros = arena_alloc(memory, d->run_size, sizeof(float));
     return d->zeros ? OK : fail_no_memory();
@@ -216,14 +273,18 @@ ov_status_e direct_layer(layer *l, arena *memory) {
     direct *d = arena_alloc(memory, 1, sizeof *d);
     if (!d) return fail_no_memory();
     TRY(direct_plan(l, memory, d));
-    d->narrow_count = layer_narrow_count(l, interval_size(d->runs), d->run_size, l->out_channels);
+    if (l->form == FILTERS_PLAIN)
+        d->narrow_count =
+            layer_narrow_count(l, interval_size(d->runs), d->run_size, l->out_channels);
     if (d->narrow_count) l->kept_size = kept_matrices_size(1, d->narrow_count);
     const size_t strip = gemm_kernels_get()->tile_columns;
     l->compute = direct_compute;
-    static const char *const names[2][3] = {{"direct", "paired direct", "narrow direct"},
-                                            {"pointwise", "paired pointwise", "narrow pointwise"}};
-    l->kernel = names[d->pointwise][d->narrow_count ? 2 : l->is_paired];
+    static const char *const names[2][4] = {
+        {"direct", "paired direct", "bf16 direct", "narrow direct"},
+        {"pointwise", "paired pointwise", "bf16 pointwise", "narrow pointwise"}};
+    l->kernel = names[d->pointwise][d->narrow_count ? 3 : l->form];
     l->params = d;
+    l->fetches = true;
     l->allows_in_gaps = d->pointwise;
     l->allows_out_gaps = !l->has_residual && !d->narrow_count;
     l->column_step = BLOCK_STEP;

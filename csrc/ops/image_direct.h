@@ -10,7 +10,8 @@ typedef struct direct {
     size_t run_size;     /* in floats */
     size_t block;        /* the most pixels in one product */
     size_t narrow_count; /* of the filters as the narrow product wants them; 0 if it is not used */
-    size_t paired_at, scratch_size;
+    gemm_method method;  /* unless the filters are plain */
+    size_t block_at, scratch_size;
     const float *zeros;
 } direct;
 

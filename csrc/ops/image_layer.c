@@ -163,8 +163,9 @@ static void cut_for_threads(layer_step *p, size_t threads) {
     const size_t pixels = layer_pixels(l);
     const double weights = (double)l->filters.taps * (double)l->out_channels;
     size_t wanted = threads;
-    /* The paired product copies each pixel's whole window. */
-    const double reads = (double)l->in_channels * (l->is_paired ? 2 * (double)l->filters.taps : 1);
+    /* Products that are not plain copy each pixel's whole window. */
+    const double reads =
+        (double)l->in_channels * (l->form != FILTERS_PLAIN ? 2 * (double)l->filters.taps : 1);
     if (weights * (double)l->filters.inputs > (double)pixels * reads)
         cut_into(&p->channels, &wanted);
     else if (weights * (double)l->filters.inputs < 1 << 16)

@@ -2,8 +2,8 @@
  * alone share rectangles among threads; a pipeline asks each of its layers for a band of rows. */
 #pragma once
 
-#include "kernels/paired_kernels.h"
 #include "ops/filters.h"
+#include "ops/gemm.h"
 #include "ops/image.h"
 
 /* The rows of a tensor, numbered through its whole batch. Either all are there, or the latest few
@@ -48,6 +48,9 @@ typedef struct layer_buffers {
     size_t upcoming_size;
 } layer_buffers;
 
+/* Only direct convolution takes filters that are not plain. */
+typedef enum { FILTERS_PLAIN, FILTERS_PAIRED, FILTERS_BF16 } filter_form;
+
 typedef struct layer {
     void (*compute)(const struct layer *l, const layer_buffers *b, const image_part *part);
     const char *kernel; /* for profiles */
@@ -61,7 +64,9 @@ typedef struct layer {
     bool allows_in_gaps, allows_out_gaps;
     filter_shape filters;
     activation activation;
-    bool is_paired, has_residual;
+    filter_form form;
+    bool has_residual;
+    bool fetches;       /* makes use of `upcoming` */
     bool prefers_whole; /* each part has a high fixed cost */
     /* Parts begin at multiples of these, rows being counted within an image; 0 allows no cut. */
     size_t row_step, column_step, channel_step;
@@ -113,9 +118,8 @@ void layer_multiply(const layer_buffers *b, const gemm *g, size_t narrow_count, 
 /* Makes `l`, which must live in the step's memory, what the step runs. */
 MUST_USE ov_status_e layer_prepare_step(step *s, const layer *l);
 
-/* The layer of an image op, for a node with static shapes and an output that is not empty. One that
- * runs `alone` need not see the same rows in its images as other layers do. */
-MUST_USE ov_status_e layer_of_image_op(const node *n, bool alone, arena *memory, layer *l);
+/* The layer of an image op, for a node with static shapes and an output that is not empty. */
+MUST_USE ov_status_e layer_of_image_op(const node *n, arena *memory, layer *l);
 
 /* Each of these completes a layer whose sizes are set. */
 MUST_USE ov_status_e direct_layer(layer *l, arena *memory);

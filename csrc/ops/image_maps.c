@@ -155,6 +155,7 @@ bool layer_of_map(const node *n, layer *l) {
     l->cost = 2 * FLOAT_MOVE_COST * (double)value_count(n->out[0]);
     if (is_pixel_arithmetic(n)) {
         l->compute = arithmetic_compute;
+        l->in_step = l->in_channels = l->out_channels; /* input 0 may be a scalar */
         l->allows_in_gaps = is_whole(n->in[0], n->out[0]);
         l->allows_out_gaps = true;
         l->scratch_size = l->out_channels * sizeof(float);

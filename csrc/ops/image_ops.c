@@ -37,24 +37,24 @@ static filter_shape filters_of(const node *n, const window *w) {
     };
 }
 
-static bool is_f32_vector(const value *v) {
-    return v->type == F32 && v->shape.rank == 1 && v->shape.dims[0] > 0;
-}
+static bool is_vector(const value *v) { return v->shape.rank == 1 && v->shape.dims[0] > 0; }
 
 static bool weights_fit(const node *n, const window *w) {
     const value *filters = n->in[CONV_FILTERS], *bias = n->in[CONV_BIAS];
     const int64_t groups = attr_int(n, "groups"), channels = attr_int(n, "channels");
-    if (!is_f32_vector(filters) || !is_f32_vector(bias) || groups < 1 || channels < 1 ||
-        channels % groups || bias->shape.dims[0] % groups)
+    if (!is_vector(filters) || !is_vector(bias) || bias->type != F32 || groups < 1 ||
+        channels < 1 || channels % groups || bias->shape.dims[0] % groups)
         return false;
     const filter_shape f = filters_of(n, w);
     const value *pairing = n->in[CONV_PAIRING];
     if (filters_packed_count(&f) != value_count(filters) || pairing->type != F32 ||
         !shape_is_static(&pairing->shape))
         return false;
-    return !value_count(pairing) ||
-           (groups == 1 && !f.transposed &&
-            value_count(pairing) == pairing_offset(f.taps * f.inputs, f.outputs));
+    if (filters->type == F32 && !value_count(pairing)) return true;
+    if (groups != 1 || f.transposed) return false;
+    if (filters->type == BF16) return f.inputs % 2 == 0;
+    return filters->type == F32 &&
+           value_count(pairing) == pairing_offset(f.taps * f.inputs, f.outputs);
 }
 
 static ov_status_e convolution_infer(node *n) {
@@ -105,7 +105,8 @@ static ov_status_e convolution_layer(const node *n, arena *memory, layer *l) {
 
     l->filters = filters_of(n, &l->window);
     l->activation = attr_activation(n);
-    l->is_paired = value_count(n->in[CONV_PAIRING]) > 0;
+    if (value_count(n->in[CONV_PAIRING])) l->form = FILTERS_PAIRED;
+    if (n->in[CONV_FILTERS]->type == BF16) l->form = FILTERS_BF16;
     l->has_residual = n->in_count > CONV_RESIDUAL;
     const size_t places =
         l->filters.transposed ? value_count(n->in[CONV_X]) / l->in_channels : layer_pixels(l);
@@ -120,12 +121,11 @@ static ov_status_e convolution_layer(const node *n, arena *memory, layer *l) {
     return l->filters.transposed ? deconvolution_layer(l) : winograd_or_direct_layer(l, memory);
 }
 
-ov_status_e layer_of_image_op(const node *n, bool alone, arena *memory, layer *l) {
+ov_status_e layer_of_image_op(const node *n, arena *memory, layer *l) {
     layer_begin(n, l);
     shape unused;
     TRY(image_window(n, &l->window, &unused));
-    /* A convolution's method, and so its rounding, must not depend on where it runs. */
-    if (n->op == &op_image_convolution || (n->op == &op_image_pool && alone))
+    if (n->op == &op_image_convolution || (n->op == &op_image_pool && layer_height(l) > 1))
         l->prefers_whole = lay_columns_flat(&l->window);
     if (n->op != &op_image_pool) return convolution_layer(n, memory, l);
     pool_layer(l, attr_bool(n, "maximum"), attr_bool(n, "exclude-pad"));
@@ -135,7 +135,7 @@ ov_status_e layer_of_image_op(const node *n, bool alone, arena *memory, layer *l
 static ov_status_e image_prepare(step *s) {
     layer *l = step_alloc(s, 1, sizeof *l);
     if (!l) return fail_no_memory();
-    TRY(layer_of_image_op(s->node, true, s->memory, l));
+    TRY(layer_of_image_op(s->node, s->memory, l));
     return layer_prepare_step(s, l);
 }
 

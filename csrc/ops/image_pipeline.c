@@ -12,7 +12,7 @@ ov_status_e pipeline_layer(const node *n, arena *memory, layer *l) {
         n->out[0]->shape.rank != IMAGE_RANK || n->out[0]->shape.dims[1] > INT32_MAX ||
         !is_f32_with_elements(n->in[0]) || !is_f32_with_elements(n->out[0]))
         return OK;
-    if (is_image_op(n)) return layer_of_image_op(n, false, memory, l);
+    if (is_image_op(n)) return layer_of_image_op(n, memory, l);
     layer_of_map(n, l);
     return OK;
 }

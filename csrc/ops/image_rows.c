@@ -55,12 +55,16 @@ static void transposed_phases(const window_axis *x, interval columns, const dept
 
 static void depthwise_compute(const layer *l, const layer_buffers *b, const image_part *part) {
     const size_t offset = part->columns.first * l->out_step;
+    const size_t tap_size = l->filters.inputs * GEMM_PANEL;
     depthwise_row d = {
         .window = window_of(l, b->scratch, part->columns),
         .weights = b->in[CONV_FILTERS].data,
-        .tap_step = GEMM_PANEL,
-        .row_step = l->filters.row_taps * GEMM_PANEL,
-        .panel_step = l->filters.taps * GEMM_PANEL,
+        .group_inputs = l->filters.inputs,
+        .group_outputs = l->filters.outputs,
+        .out_channels = l->out_channels,
+        .tap_step = tap_size,
+        .row_step = l->filters.row_taps * tap_size,
+        .panel_step = l->filters.taps * tap_size,
         .bias = b->in[CONV_BIAS].data,
         .activation = l->activation,
         .out_step = l->out_step,
@@ -78,7 +82,7 @@ static void depthwise_compute(const layer *l, const layer_buffers *b, const imag
 
 void depthwise_layer(layer *l) {
     l->compute = depthwise_compute;
-    l->kernel = "depthwise";
+    l->kernel = l->filters.outputs > 1 ? "small groups" : "depthwise";
     l->allows_in_gaps = true;
     l->allows_out_gaps = !l->has_residual;
     l->column_step = COLUMN_STEP;

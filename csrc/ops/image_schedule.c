@@ -3,8 +3,8 @@
  * and which images can share memory. */
 #include "ops/image_pipeline.h"
 
-#define BAND_PIXELS 96
-#define BAND_FLOATS 4096
+/* The least that a band holds: pixels in a matrix product, and floats in any layer. */
+enum { BAND_PIXELS = 96, BAND_FLOATS = 8 << 10 };
 
 typedef struct progress {
     interval rows; /* all that this slice needs */
@@ -140,7 +140,13 @@ static void place_rings(scheduler *s) {
     }
 }
 
-/* Has the nearest matrix product before `task` that is still free fetch whichever of these rows
+static double fetching_time(const scheduler *s, const band_task *task) {
+    const band *b = &task->output;
+    const layer *l = &s->layers[b->node];
+    return l->fetches ? l->cost * (b->last - b->first) / (double)layer_height(l) : 0;
+}
+
+/* Has the longest free matrix product shortly before `task` fetch whichever of these rows
  * are not in the cache. Layers that do little else than move data would wait for them. */
 static void fetch_before(scheduler *s, size_t task, size_t id, interval rows) {
     enum { CACHE_FLOATS = 192 << 10, FURTHEST_BACK = 12 };
@@ -154,13 +160,15 @@ static void fetch_before(scheduler *s, size_t task, size_t id, interval rows) {
     if (rows.first >= cached->first) missing.first = max_size(rows.first, cached->last);
     if (missing.first >= missing.last) return;
     *cached = rows;
+    band_task *longest = NULL;
     for (size_t i = task; i-- > 0 && task - i <= FURTHEST_BACK;) {
         band_task *earlier = &s->tasks[i];
-        if (earlier->upcoming.last || !multiplies_matrices(&s->layers[earlier->output.node]))
-            continue;
-        earlier->upcoming = band_of(id, missing);
-        return;
+        if (earlier->output.node == s->tasks[task].output.node && longest) break;
+        if (!earlier->upcoming.last &&
+            fetching_time(s, earlier) > (longest ? fetching_time(s, longest) : 0))
+            longest = earlier;
     }
+    if (longest) longest->upcoming = band_of(id, missing);
 }
 
 static void plan_fetches(scheduler *s) {
@@ -186,6 +194,7 @@ static ov_status_e fill_schedule(scheduler *s, size_t slice, size_t slices, aren
         TRY(compute_until(s, id, s->progress[id].rows.last));
     }
     place_rings(s);
+
     plan_fetches(s);
     if (!s->tasks) return OK;
     s->schedule->tasks = arena_copy(memory, s->tasks, s->schedule->task_count, sizeof *s->tasks);

@@ -5,6 +5,8 @@
  * quicker than reading them from memory. So they exist only a strip at a time, unless small. */
 #include "ops/winograd.h"
 
+#include "kernels/narrow_kernels.h"
+
 typedef struct job {
     const layer *layer;
     const winograd *plan;
@@ -57,15 +59,33 @@ static size_t points_in_row(const winograd *w) {
     return w->form == WINOGRAD_LINES ? LINE_POINTS : SQUARE_SIDE;
 }
 
+/* The product at one point, still without its arrays. */
+static gemm product_shape(const job *j, size_t columns) {
+    const winograd *w = j->plan;
+    return (gemm){.m = j->tile_count,
+                  .n = w->narrow_count ? columns : round_up(columns, GEMM_PANEL),
+                  .k = w->depth,
+                  .a_stride = round_up(w->depth, GEMM_PANEL),
+                  .b_panel_stride = w->depth * GEMM_PANEL,
+                  .b_row_stride = GEMM_PANEL,
+                  .c_stride = w->strip};
+}
+
+/* The first point's place is spare, so that the narrow form of each can go one place down. */
 static float *kept_filters(const job *j) {
     const winograd *w = j->plan;
     size_t *ready = j->buffers->kept;
-    float *filters = (float *)((char *)ready + MEM_ALIGNMENT);
+    float *spare = (float *)((char *)ready + MEM_ALIGNMENT), *filters = spare + w->filter_step;
+    const interval all = {0, j->layer->out_channels};
     for (size_t point = 0; !*ready && point < w->points; point += points_in_row(w))
-        transform_filters(j, point / SQUARE_SIDE, (interval){0, j->layer->out_channels},
-                          filters + point * w->filter_step);
+        transform_filters(j, point / SQUARE_SIDE, all, filters + point * w->filter_step);
+    for (size_t point = 0; !*ready && w->narrow_count && point < w->points; point++) {
+        gemm g = product_shape(j, all.last);
+        g.b = filters + point * w->filter_step;
+        narrow_kernels_get()->arrange(&g, spare + point * w->filter_step);
+    }
     *ready = 1;
-    return filters;
+    return w->narrow_count ? spare : filters;
 }
 
 /* Products */
@@ -74,13 +94,7 @@ static void multiply_points(const job *j, interval strip) {
     const layer *l = j->layer;
     const winograd *w = j->plan;
     const layer_buffers *b = j->buffers;
-    gemm g = {.m = j->tile_count,
-              .n = round_up(interval_size(strip), GEMM_PANEL),
-              .k = w->depth,
-              .a_stride = round_up(w->depth, GEMM_PANEL),
-              .b_panel_stride = w->depth * GEMM_PANEL,
-              .b_row_stride = GEMM_PANEL,
-              .c_stride = w->strip};
+    gemm g = product_shape(j, interval_size(strip));
     const char *next = b->upcoming;
     size_t next_size = w->keeps_filters ? 0 : b->upcoming_size;
     if (!w->keeps_filters && strip.last < j->channels.last) {
@@ -102,7 +116,10 @@ static void multiply_points(const job *j, interval strip) {
         g.a = j->inputs + point * w->input_step;
         g.c = j->products + point * w->product_step;
         if (g.upcoming_size) g.upcoming = next + point * g.upcoming_size;
-        gemm_kernels_get()->multiply(&g);
+        if (w->narrow_count)
+            narrow_kernels_get()->multiply(&g, g.b);
+        else
+            gemm_kernels_get()->multiply(&g);
     }
 }
 
@@ -132,6 +149,7 @@ static size_t quad_input_offset(const winograd *w, size_t tile) {
 
 static void compute_directly(const job *j, const placed_tile *t, interval strip) {
     const window_axis *y = &j->layer->window.axes[AXIS_Y], *x = y + 1;
+
     const size_t together = x->dilation == 1 ? t->tile.columns : 1;
     for (size_t i = 0; i < t->tile.rows; i++)
         for (size_t k = 0; k < t->tile.columns; k += together) {
@@ -299,8 +317,10 @@ static size_t even_block(const job *j, const image_part *part) {
     for (size_t row = part->rows.first; row < part->rows.last; row++) tiles += starts_tiles(l, row);
     tiles *= winograd_tile_count(interval_size(part->columns), w->tile_columns,
                                  (size_t)l->window.axes[AXIS_X].dilation);
-    return min_size(round_up(div_up(tiles, div_up(tiles, w->block)), gemm_kernels_get()->tile_rows),
-                    w->block);
+    return min_size(
+        round_up(div_up(tiles, div_up(tiles, w->block)),
+                 w->narrow_count ? narrow_kernels_get()->tile_rows : gemm_kernels_get()->tile_rows),
+        w->block);
 }
 
 void winograd_compute(const layer *l, const layer_buffers *b, const image_part *part) {

@@ -13,11 +13,12 @@ typedef struct winograd {
     /* Of lines: a row of the kernel is cut into `pieces` of `piece_taps` taps for each phase of the
      * stride. The product runs over [kernel row][piece][phase][input channel]. */
     size_t pieces, piece_taps;
-    size_t depth;       /* of the product at each point */
-    size_t block;       /* the most tiles that are transformed together */
-    size_t strip;       /* output channels that are multiplied together */
-    bool keeps_filters; /* their transform is small, so a thread makes it once in a run */
-    double work;        /* as a number of multiply-adds */
+    size_t depth;        /* of the product at each point */
+    size_t block;        /* the most tiles that are transformed together */
+    size_t strip;        /* output channels that are multiplied together */
+    bool keeps_filters;  /* their transform is small, so a thread makes it once in a run */
+    size_t narrow_count; /* of each point's kept filters if the narrow product takes them, or 0 */
+    double work;         /* as a number of multiply-adds */
     /* Floats from one point to the next, and where the arrays start in scratch memory. */
     size_t input_step, filter_step, product_step;
     size_t tiles_at, inputs_at, filters_at, products_at;

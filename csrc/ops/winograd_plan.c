@@ -7,12 +7,17 @@ enum {
     MOST_LINE_TAPS = 6,
     MOST_DEPTH = 1 << 16,
     TILE_STEP = 6,
+    /* These keep a block's arrays within the second cache. */
+    KEPT_FLOATS = 160 << 10,
+    STRIP_FLOATS = 64 << 10, /* of filters */
+    PRODUCT_FLOATS = 144 << 10,
+    KEPT_BLOCK = 18,
+    NARROW_BLOCK = 24,
 };
-#define KEPT_FLOATS (160 << 10)
 
 /* What each step takes, in multiply-adds: for a channel at one point of a tile, for a filter's
  * weight at one point, and for the product when it transforms the filters itself. */
-static const double INPUT_WORK = 8, OUTPUT_WORK = 12, FILTER_WORK = 4, QUAD_SLOWDOWN = 1.35;
+static const double INPUT_WORK = 8, OUTPUT_WORK = 12, FILTER_WORK = 4, QUAD_SLOWDOWN = 1.22;
 /* Direct convolution is a little more exact, so it wins a near tie. */
 static const double LEAST_GAIN = 1.1;
 
@@ -27,28 +32,41 @@ static size_t tile_count(const layer *l, const winograd *w) {
 
 static size_t padded_outputs(const layer *l) { return round_up(l->out_channels, GEMM_PANEL); }
 
+/* The work in one row of a product. Tiles that are one vector wide wait for their loads. */
+static double row_work(const layer *l, size_t depth, size_t narrow_count) {
+    if (narrow_count)
+        return (double)narrow_count *
+               (l->out_channels % 3 && l->out_channels < GEMM_PANEL ? 1.8 : 1.1);
+    return (double)depth * (double)max_size(padded_outputs(l), 5 * GEMM_PANEL / 4);
+}
+
 /* Sizes the blocks and estimates the work. `input_lanes` counts those that are wasted. */
 static void size_blocks(const layer *l, winograd *w, size_t input_lanes) {
     const size_t tiles = tile_count(l, w), outputs = padded_outputs(l);
     const size_t at_once = w->form == WINOGRAD_LINES ? LINE_POINTS : SQUARE_SIDE;
     w->keeps_filters = w->points * w->depth * outputs <= KEPT_FLOATS;
     w->strip = (size_t)4 * GEMM_PANEL;
-    if (!w->keeps_filters && at_once * w->depth * w->strip > (64 << 10)) w->strip /= 2;
-    w->block = w->keeps_filters ? 18 : 2304 / w->points * (w->strip == 32 ? 2 : 1);
+    if (!w->keeps_filters && at_once * w->depth * w->strip > STRIP_FLOATS) w->strip /= 2;
+    w->block = w->keeps_filters ? KEPT_BLOCK : PRODUCT_FLOATS / w->points / w->strip;
+    if (w->keeps_filters) w->narrow_count = layer_narrow_count(l, 1, w->depth, l->out_channels);
+    if (w->narrow_count) {
+        w->strip = l->out_channels;
+        w->block = NARROW_BLOCK;
+    }
     w->block = min_size(round_up(w->block, TILE_STEP), tiles);
     const double blocks = w->keeps_filters ? 1 : (double)div_up(tiles, w->block);
     double rows = (double)tiles + FILTER_WORK * blocks;
     const double quad_rows = (double)round_up(tiles, QUAD_TILES) * QUAD_SLOWDOWN;
-    if (w->form == WINOGRAD_SQUARES && winograd_kernels_get()->multiply_quads &&
-        quad_rows < rows * (double)110 / 100) {
+    if (w->form == WINOGRAD_SQUARES && winograd_kernels_get()->multiply_quads && quad_rows < rows) {
         w->form = WINOGRAD_QUADS;
         w->keeps_filters = false;
+        w->narrow_count = 0;
         w->strip = GEMM_PANEL;
         w->block = round_up(tiles, QUAD_TILES);
         rows = quad_rows;
     }
     w->work = (double)w->points *
-              (rows * (double)w->depth * (double)outputs +
+              (rows * row_work(l, w->depth, w->narrow_count) +
                (double)tiles * (INPUT_WORK * (double)input_lanes + OUTPUT_WORK * (double)outputs));
 }
 
@@ -71,7 +89,7 @@ static void consider_squares(const layer *l, winograd *best) {
 static void consider_lines(const layer *l, winograd *best) {
     const window_axis *x = &l->window.axes[AXIS_X];
     const size_t stride = (size_t)x->stride, phase_taps = div_up((size_t)x->kernel, stride);
-    if ((stride > 1 && x->dilation > 1)) return;
+    if (stride > 1 && x->dilation > 1) return;
     for (size_t taps = FEWEST_LINE_TAPS; taps <= min_size(phase_taps, MOST_LINE_TAPS); taps++) {
         winograd w = {.form = WINOGRAD_LINES,
                       .points = LINE_POINTS,
@@ -93,7 +111,8 @@ static size_t staggered(size_t floats) { return (div_up(floats, GEMM_PANEL) | 1)
 static void lay_out_scratch(layer *l, winograd *w) {
     const bool quads = w->form == WINOGRAD_QUADS;
     w->input_step = staggered(w->block * round_up(w->depth, quads ? QUAD_DEPTH : GEMM_PANEL));
-    w->filter_step = staggered(w->depth * (w->keeps_filters ? padded_outputs(l) : w->strip));
+    w->filter_step = staggered(
+        max_size(w->depth * (w->keeps_filters ? padded_outputs(l) : w->strip), w->narrow_count));
     w->product_step = staggered(w->block * w->strip);
     const size_t filter_points =
         w->form == WINOGRAD_LINES || w->keeps_filters ? w->points : SQUARE_SIDE;
@@ -105,16 +124,20 @@ static void lay_out_scratch(layer *l, winograd *w) {
     w->inputs_at = mem_append(size, w->points * w->input_step * sizeof(float));
     w->products_at = mem_append(size, w->points * w->product_step * sizeof(float));
     if (w->keeps_filters)
-        l->kept_size = MEM_ALIGNMENT + filter_size;
+        l->kept_size = MEM_ALIGNMENT + w->filter_step * sizeof(float) + filter_size;
     else
         w->filters_at = mem_append(size, filter_size);
 }
 
 ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
-    const double direct_work = (double)layer_pixels(l) * (double)l->filters.taps *
-                               (double)l->in_channels * (double)padded_outputs(l);
+    const size_t taps = l->filters.taps, inputs = l->in_channels;
+    const double direct_work =
+        (double)layer_pixels(l) *
+        row_work(l, taps * inputs,
+                 layer_narrow_count(l, layer_tap_rows(l), l->filters.row_taps * inputs,
+                                    l->out_channels));
     winograd best = {.work = direct_work / LEAST_GAIN};
-    if (l->filters.groups == 1 && !l->is_paired && l->in_channels <= MOST_DEPTH) {
+    if (l->filters.groups == 1 && l->form == FILTERS_PLAIN && l->in_channels <= MOST_DEPTH) {
         consider_squares(l, &best);
         consider_lines(l, &best);
     }

@@ -7,6 +7,7 @@
 #include "ops/int_list.h"
 #include "ops/math.h"
 #include "ops/movement.h"
+#include "ops/quantized.h"
 #include "passes/image_attrs.h"
 #include "passes/pass.h"
 
@@ -233,10 +234,14 @@ static bool sink_aligned(rewrite *r, const node *n) {
     return add_sunk(r, n, in, &s);
 }
 
+static bool is_channels_last(const node *n) {
+    return is_image_op(n) || n->op == &op_integer_convolution;
+}
+
 static bool sink(rewrite *r, const node *n) {
     graph *g = r->to;
     sunk s = {.in_count = n->in_count};
-    if (is_image_op(n)) held_flags(r)[n->out[0]->id] = true;
+    if (is_channels_last(n)) held_flags(r)[n->out[0]->id] = true;
     if (read_transpose(n->out[0], &s.order)) {
         held_flags(r)[n->out[0]->id] = held_flags(r)[n->in[0]->id];
         return rewrite_set(r, n->out[0], transposed(g, rewrite_get(r, n->in[0]), s.order));
@@ -267,6 +272,6 @@ PASS_DEFINE(channels_last) = {
     .name = "channels last",
     .time = AT_COMPILE,
     .order = 105,
-    .wants = is_image_op,
+    .wants = is_channels_last,
     .run = sink_transposes,
 };

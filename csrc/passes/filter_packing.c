@@ -1,9 +1,8 @@
-/* Packs constant convolution weights, and balances those that the paired product will multiply. */
+/* Packs constant convolution weights, in the form that their product will want. */
 #include <string.h>
 
-#include "ops/filters.h"
-#include "ops/gemm.h"
-#include "ops/image.h"
+#include "kernels/word_dot_kernels.h"
+#include "ops/image_layer.h"
 #include "passes/balance.h"
 #include "passes/pass.h"
 
@@ -37,16 +36,32 @@ static bool may_have_few_pixels(const node *n) {
     return shape_span(y, 1, y->rank - 1) < FEW_PIXELS;
 }
 
-/* Returns the pairing table, or NULL if the filters stay as they are. */
-static value *balance(graph *g, const node *n, float *packed) {
-    enum { LEAST_DEPTH = 64, LEAST_WEIGHTS = 8 << 10 }; /* the plain product needs no copy */
-    const size_t outputs = value_count(n->in[CONV_BIAS]);
-    const size_t depth = value_count(n->in[CONV_FILTERS]) / round_up(outputs, GEMM_PANEL);
-    if (n->op != &op_image_convolution || attr_int(n, "groups") != 1 ||
-        !gemm_pairing_pays(depth, outputs) || !has_short_windows(n) || may_have_few_pixels(n) ||
-        depth < LEAST_DEPTH || depth * outputs < LEAST_WEIGHTS)
-        return NULL;
-    return pass_balance_weights(g, depth, outputs, packed);
+static size_t depth_of(const node *n) {
+    return value_count(n->in[CONV_FILTERS]) / round_up(value_count(n->in[CONV_BIAS]), GEMM_PANEL);
+}
+
+static filter_form form_for(const node *n, const pass_context *context) {
+    /* Smaller matrices do not repay copying the input. */
+    enum { LEAST_BF16_SIDE = 48, LEAST_PAIRED_DEPTH = 64, LEAST_PAIRED_WEIGHTS = 8 << 10 };
+    if (n->op != &op_image_convolution || attr_int(n, "groups") != 1 || !has_short_windows(n) ||
+        may_have_few_pixels(n))
+        return FILTERS_PLAIN;
+    const size_t outputs = value_count(n->in[CONV_BIAS]), depth = depth_of(n);
+
+    (void)context;
+
+    const bool pairs = gemm_pairing_pays(depth, outputs) && depth >= LEAST_PAIRED_DEPTH &&
+                       depth * outputs >= LEAST_PAIRED_WEIGHTS;
+    return pairs ? FILTERS_PAIRED : FILTERS_PLAIN;
+}
+
+static ov_status_e pack_bf16(const node *source, uint32_t *packed) {
+    const size_t count = value_count(source->out[0]);
+    float *wide = mem_alloc(count, sizeof *wide);
+    const ov_status_e status = wide ? filters_pack_constants(source, wide) : fail_no_memory();
+    if (status == OK) word_dot_kernels_get()->pack_bf16(count / GEMM_PANEL / 2, wide, packed);
+    mem_free(wide);
+    return status;
 }
 
 typedef struct packed_filters {
@@ -67,18 +82,29 @@ static bool can_share(const node *a, const node *b) {
            memcmp(first->in[1]->data, second->in[1]->data, value_bytes(first->in[1])) == 0;
 }
 
+static packed_filters pack_for(graph *g, pass_context *context, const node *n) {
+    const node *source = n->in[CONV_FILTERS]->producer;
+    const filter_form form = form_for(n, context);
+    void *data;
+    packed_filters packed = {n,
+                             pass_add_weights(context, g, form == FILTERS_BF16 ? BF16 : F32,
+                                              &source->out[0]->shape, &data),
+                             NULL};
+    if (data)
+        graph_fail(g, form == FILTERS_BF16 ? pack_bf16(source, data)
+                                           : filters_pack_constants(source, data));
+    if (g->status == OK && form == FILTERS_PAIRED)
+        packed.pairing = pass_balance_weights(g, depth_of(n), value_count(n->in[CONV_BIAS]), data);
+    return packed;
+}
+
 static bool pack(rewrite *r, const node *n) {
     if (!wants_packing(n)) return false;
     const packing *p = r->context;
     const node *source = n->in[CONV_FILTERS]->producer;
     packed_filters *packed = &p->done[source->in[0]->id];
-    if (!packed->convolution || !can_share(packed->convolution, n)) {
-        void *data;
-        *packed = (packed_filters){
-            n, pass_add_weights(p->context, r->to, F32, &source->out[0]->shape, &data), NULL};
-        if (data) graph_fail(r->to, filters_pack_constants(source, data));
-        if (r->to->status == OK) packed->pairing = balance(r->to, n, data);
-    }
+    if (!packed->convolution || !can_share(packed->convolution, n))
+        *packed = pack_for(r->to, p->context, n);
     value *in[CONV_RESIDUAL + 1];
     for (size_t i = 0; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
     in[CONV_FILTERS] = packed->filters;

@@ -8,8 +8,7 @@
 
 /* In nanoseconds: what a float costs that goes out to the shared cache and back, and what sharing
  * out one more step costs. */
-#define ROUND_TRIP_COST (60 * 0.001)
-static const double STEP_COST = 1500;
+static const double ROUND_TRIP_COST = 0.06, STEP_COST = 1500;
 
 typedef struct member {
     const node *root;    /* of its group, or NULL if it is no layer */
@@ -30,8 +29,12 @@ typedef struct grouping {
 
 /* Large filters are worth reading only for many pixels at a time. */
 static bool suits_bands(const node *n, const layer *l, size_t slices) {
+    enum { MOST_WEIGHTS = 160 << 10, MOST_WEIGHTS_PER_PIXEL = 2 << 10 };
     const size_t weights = is_image_convolution(n) ? value_count(n->in[CONV_FILTERS]) : 0;
-    return l->compute && !l->prefers_whole && weights <= (160 << 10) &&
+    return l->compute && !l->prefers_whole &&
+           (weights <= MOST_WEIGHTS ||
+            (weights <= (size_t)2 * MOST_WEIGHTS &&
+             weights <= MOST_WEIGHTS_PER_PIXEL * layer_height(l) * layer_width(l) / slices)) &&
            (slices == 1 || layer_height(l) == 1 ||
             div_up(layer_height(l), l->row_step) >= 2 * slices);
 }
@@ -150,6 +153,7 @@ static bool add_pipeline(rewrite *r, const node *n) {
 }
 
 static ov_status_e make_pipelines(graph **g, pass_context *context) {
+
     arena memory = {0};
     grouping groups = {arena_alloc(&memory, (*g)->node_count, sizeof(member)),
                        (size_t)context->threads};
