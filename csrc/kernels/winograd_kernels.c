@@ -269,8 +269,7 @@ typedef struct quad_pass {
     size_t tap_step, channels;
     const float *inputs;
     float *products;
-    const char *fetch;
-    size_t fetch_step;
+    const float *ahead; /* the next filters, to fetch meanwhile */
 } quad_pass;
 
 static void pair_tiles(float *inputs, size_t count) {
@@ -297,18 +296,19 @@ static void unpair_products(float *products, size_t count) {
 }
 
 /* The next channel's filters are combined early, or the multiplications would wait for them. */
-VEC_INLINE void multiply_quad_row(int row, quad_pass *pass) {
+VEC_INLINE void multiply_quad_row(int row, const quad_pass *pass) {
     enum { SUMS = SQUARE_SIDE * QUAD_TILES };
     const quad_pass p = *pass;
     const float *inputs = p.inputs + (size_t)row * SUMS * QUAD_DEPTH, *filters = p.filters;
     float *products = p.products + (size_t)row * QUAD_ROW;
-    const char *fetch = p.fetch;
+    /* The nine taps are spread over the rows. */
+    const float *fetch = p.ahead + (size_t)(row * 3 / 2) * p.tap_step;
     vf sums[SUMS], g[3];
     UNROLL for (size_t i = 0; i < SUMS; i++) { sums[i] = vf_load(products + i * GEMM_PANEL); }
     filter_columns(row, filters, p.tap_step, g);
-    for (size_t left = p.channels; left--; inputs += 2, fetch += p.fetch_step) {
+    for (size_t left = p.channels; left--; inputs += 2, fetch += GEMM_PANEL) {
         __builtin_prefetch(fetch, 0, 2);
-        __builtin_prefetch(fetch + p.fetch_step / 2, 0, 2);
+        if (row % 2) __builtin_prefetch(fetch + p.tap_step, 0, 2);
         filters += left ? GEMM_PANEL : 0;
         UNROLL for (int j = 0; j < SQUARE_SIDE; j++) {
             const vf filter = filter_at_point(j, g), swapped = vf_swap_neighbours(filter);
@@ -322,19 +322,17 @@ VEC_INLINE void multiply_quad_row(int row, quad_pass *pass) {
         }
     }
     UNROLL for (size_t i = 0; i < SUMS; i++) { vf_store(products + i * GEMM_PANEL, sums[i]); }
-    pass->fetch = fetch;
 }
 
 static void multiply_quads(const winograd_quads *q) {
-    const size_t depths = (q->channels + QUAD_DEPTH - 1) / QUAD_DEPTH;
-    quad_pass p = {.tap_step = q->channels * GEMM_PANEL,
 
-                   .fetch = (const char *)q->upcoming,
-                   .fetch_step = sizeof(float) * 9 * GEMM_PANEL / (SQUARE_SIDE * q->quads)};
+    const size_t depths = (q->channels + QUAD_DEPTH - 1) / QUAD_DEPTH;
+    quad_pass p = {.tap_step = q->channels * GEMM_PANEL};
     memset(q->products, 0, q->quads * QUAD_SQUARE * sizeof(float));
     for (size_t depth = 0; depth < depths; depth++) {
         p.filters = q->filters + depth * QUAD_DEPTH * GEMM_PANEL;
         p.channels = depth + 1 < depths ? QUAD_DEPTH : q->channels - depth * QUAD_DEPTH;
+        p.ahead = depth + 1 < depths ? p.filters + (size_t)QUAD_DEPTH * GEMM_PANEL : q->upcoming;
         for (size_t quad = 0; quad < q->quads; quad++) {
             p.inputs = q->inputs + (quad * depths + depth) * QUAD_INPUTS;
             p.products = q->products + quad * QUAD_SQUARE;

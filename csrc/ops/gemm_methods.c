@@ -30,16 +30,20 @@ static void bf16_fill(const gemm_piece *p) {
     const gemm *g = &p->part;
     map_kernel narrow = {.function = MAP_CONVERT, .arity = 1, .from = F32, .to = BF16};
     map_kernel_bind(&narrow);
-    for (size_t i = 0; i < g->m; i++)
+    const size_t taps = g->a_rows ? g->taps : 1, run = g->k / taps;
+    for (size_t i = 0; i < g->m * taps; i++) {
+        const float *a = g->a_rows ? g->a_rows[i] : g->a + i * g->a_stride;
         narrow.run(&narrow, &(map_block){.rows = 1,
-                                         .columns = 2 * g->k,
-                                         .in = {(const char *)(g->a + i * g->a_stride)},
-                                         .out = (char *)p->block + bf16_size(i, g->k)});
+                                         .columns = 2 * run,
+                                         .in = {(const char *)a},
+                                         .out = (char *)p->block + bf16_size(i, run)});
+    }
 }
 
 static void bf16_multiply(const gemm_piece *p) {
     gemm g = p->part;
     g.a = p->block;
+    g.a_rows = NULL;
     g.a_stride = g.k;
     word_dot_kernels_get()->multiply_bf16(&g);
 }

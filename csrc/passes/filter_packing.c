@@ -48,7 +48,9 @@ static filter_form form_for(const node *n, const pass_context *context) {
         return FILTERS_PLAIN;
     const size_t outputs = value_count(n->in[CONV_BIAS]), depth = depth_of(n);
 
-    (void)context;
+    if (context->precision == BF16 && cpu_has_bf16() && attr_int(n, "channels") % 2 == 0 &&
+        min_size(depth, outputs) >= LEAST_BF16_SIDE)
+        return FILTERS_BF16;
 
     const bool pairs = gemm_pairing_pays(depth, outputs) && depth >= LEAST_PAIRED_DEPTH &&
                        depth * outputs >= LEAST_PAIRED_WEIGHTS;
