@@ -18,6 +18,11 @@ def as_array(value: object, subject: str) -> Array:
         raise MismatchError(f"{subject} is not a rectangular array: {error}") from None
 
 
+def is_sparse(value: object) -> bool:
+    """Whether it is a SparseTensor or one of SciPy's matrices, without importing either."""
+    return hasattr(value, "nnz") and (hasattr(value, "to_scipy") or hasattr(value, "tocoo"))
+
+
 def _changed(source: Array, result: Array) -> Array:
     """Marks the elements that a cast did more to than round a real number."""
     if source.dtype.kind == "f" and result.dtype.kind == "f":

@@ -147,15 +147,11 @@ static ov_status_e add_node(graph *g, const op_def *op, const pyov_value_t *cons
     return hand_over(g, n, added);
 }
 
-ov_status_e pyov_builder_add_node(pyov_builder_t *builder, const char *op,
-                                  const pyov_value_t *const *inputs, size_t input_count,
-                                  const pyov_attr_t *attrs, size_t attr_count,
-                                  const pyov_node_t **added) {
-    NEED(builder, op, added);
-    graph *g;
+ov_status_e add_public_node(graph *g, const char *op, const pyov_value_t *const *inputs,
+                            size_t input_count, const pyov_attr_t *attrs, size_t attr_count,
+                            const pyov_node_t **added) {
     op_def room;
     const op_def *definition;
-    TRY(open_graph(builder, &g));
     TRY(op_find_public(op, &room, &definition));
     TRY(check_array(attrs, attr_count, "attributes"));
     attr *list = attr_count < SIZE_MAX ? mem_zalloc(attr_count + 1, sizeof *list) : NULL;
@@ -166,6 +162,16 @@ ov_status_e pyov_builder_add_node(pyov_builder_t *builder, const char *op,
     if (status == OK) status = add_node(g, definition, inputs, input_count, list, added);
     mem_free(list);
     return status;
+}
+
+ov_status_e pyov_builder_add_node(pyov_builder_t *builder, const char *op,
+                                  const pyov_value_t *const *inputs, size_t input_count,
+                                  const pyov_attr_t *attrs, size_t attr_count,
+                                  const pyov_node_t **added) {
+    NEED(builder, op, added);
+    graph *g;
+    TRY(open_graph(builder, &g));
+    return add_public_node(g, op, inputs, input_count, attrs, attr_count, added);
 }
 
 ov_status_e pyov_builder_copy_node(pyov_builder_t *builder, const pyov_node_t *original,

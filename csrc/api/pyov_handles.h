@@ -23,3 +23,7 @@ MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const
 
 /* The op called `name`, unless it is internal. A composite's definition is put in `room`. */
 MUST_USE ov_status_e op_find_public(const char *name, op_def *room, const op_def **op);
+/* What pyov_builder_add_node does, on any graph. */
+MUST_USE ov_status_e add_public_node(graph *g, const char *op, const pyov_value_t *const *inputs,
+                                     size_t input_count, const pyov_attr_t *attrs,
+                                     size_t attr_count, const pyov_node_t **added);

@@ -7,6 +7,10 @@ enum { MAX_THREADS = 256 };
 
 /* PYOV_NUM_THREADS, or else the number of cores that this process may use. */
 int threads_default(void);
+/* The count that a caller's setting stands for, in which 0 means the default. */
+static inline int threads_resolve(int wanted) {
+    return wanted <= 0 ? threads_default() : wanted < MAX_THREADS ? wanted : MAX_THREADS;
+}
 
 /* Handles items first..last-1. `worker` is below the thread count, and no two calls that run at
  * the same time share one, so it can index scratch memory. */

@@ -48,18 +48,21 @@ ov_status_e step_prepare(step *s, const node *n, int threads, arena *memory) {
     return OK;
 }
 
-static ov_status_e run_alone(step *s, const void *const *in, void *const *out) {
+ov_status_e step_run_alone(const step *s) {
     const node *n = s->node;
     for (size_t i = 0; s->view_offsets && i < n->out_count; i++) {
         const size_t size = value_bytes(n->out[i]);
-        if (size) memcpy(out[i], (const char *)in[0] + s->view_offsets[i], size);
+        if (size) memcpy(s->out[i], (const char *)s->in[0] + s->view_offsets[i], size);
     }
-    if (!s->run) return OK;
+    return s->run ? s->run(s) : OK;
+}
+
+static ov_status_e run_alone(step *s, const void *const *in, void *const *out) {
     s->in = in;
     s->out = out;
     if (s->scratch_size) s->scratch = mem_alloc_aligned(s->scratch_size, PAGES_DENSE);
     if (s->scratch_size && !s->scratch) return fail_no_memory();
-    const ov_status_e status = s->run(s);
+    const ov_status_e status = step_run_alone(s);
     mem_free_aligned(s->scratch, s->scratch_size);
     return status;
 }

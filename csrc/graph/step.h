@@ -7,6 +7,9 @@
  * `view_offsets` is, or all outputs are empty and there is nothing to do. */
 MUST_USE ov_status_e step_prepare(step *s, const node *n, int threads, arena *memory);
 
+/* Runs a step whose operands and scratch are set, outside a plan: a view is then a copy. */
+MUST_USE ov_status_e step_run_alone(const step *s);
+
 /* Whether the node can run as it is, with no pass to widen or lower it. */
 bool node_is_runnable(const node *n);
 /* Whether its outputs can be computed ahead of time, given its inputs. */

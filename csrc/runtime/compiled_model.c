@@ -61,8 +61,7 @@ static compiled_model *allocate(const compile_options *options) {
     compiled_model *m = mem_zalloc(1, sizeof *m);
     if (!m) return NULL;
     m->options = *options;
-    m->options.threads = options->threads > 0 ? (int)min_size((size_t)options->threads, MAX_THREADS)
-                                              : threads_default();
+    m->options.threads = threads_resolve(options->threads);
     m->references = 1;
     return m;
 }

@@ -1,0 +1,115 @@
+"""Prepared ops: `pyov_kernel_t`, and the general way to call one on any arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._attributes import attributes_to_c
+from ._capi import CData, check, create, decode, encode, fetch, ffi, lib
+from ._convert import as_array
+from ._tensor import Tensor
+from ._types import TYPES, Array, Type
+from .errors import MismatchError
+
+Layout: TypeAlias = "tuple[tuple[int, ...], np.dtype[Any]]"
+Kernel: TypeAlias = "tuple[CData, tuple[int, ...], np.dtype[Any], list[Layout]]"
+"""The handle, the first output's shape and dtype, and those of every output."""
+
+_MOST_KEPT = 512
+
+kernels: dict[Hashable, Kernel] = {}
+"""By op, settings, and the operands' dtypes and shapes."""
+
+
+class Settings:
+    threads = 0
+
+
+def as_operand(value: object) -> Array:
+    """An array of a native dtype with the values of an array-like, on its memory if possible."""
+    if not isinstance(value, np.ndarray | Tensor) and hasattr(value, "__dlpack__"):
+        value = value if hasattr(value, "__array__") else Tensor.from_dlpack(value)
+    array = as_array(value, "an operand")
+    if array.dtype.type.__module__ == "ml_dtypes":
+        return array.astype(np.float32)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise MismatchError(f"expected an array of real numbers, got {array.dtype.name}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
+
+
+def describe(arrays: Sequence[Array], keep: list[CData], constants: int = 0) -> CData:
+    """A `pyov_operand_t` array, in which the last `constants` have their elements."""
+    operands = ffi.new("pyov_operand_t[]", len(arrays))
+    for index, (operand, array) in enumerate(zip(operands, arrays, strict=True)):
+        keep.append(ffi.new("int64_t[]", array.shape))
+        operand.type, operand.rank, operand.dims = Type(array.dtype)._code, array.ndim, keep[-1]
+        if index >= len(arrays) - constants:
+            operand.constant = ffi.from_buffer(array)
+    return operands
+
+
+def new_kernel(make: Callable[..., int], *args: object) -> CData:
+    return create("pyov_kernel_t", make, lib.pyov_kernel_free, *args, Settings.threads)
+
+
+def op_kernel(op: str, arrays: Sequence[Array], constants: int = 0, **attrs: Any) -> CData:
+    keep: list[CData] = []
+    operands, listed = describe(arrays, keep, constants), attributes_to_c(op, attrs, keep)
+    return new_kernel(
+        lib.pyov_kernel_create, encode(op), operands, len(arrays), listed, len(listed)
+    )
+
+
+def kernel_name(handle: CData) -> str:
+    return decode(fetch("pyov_kernel_info_t", lib.pyov_kernel_get_info, handle).name)
+
+
+def remember(key: Hashable, handle: CData) -> Kernel:
+    info = fetch("pyov_kernel_info_t", lib.pyov_kernel_get_info, handle)
+    outputs = info.outputs[0 : info.output_count]
+    layouts = [(tuple(o.dims[0 : o.rank]), TYPES[o.type]._dtype) for o in outputs]
+    if len(kernels) >= _MOST_KEPT:
+        kernels.clear()
+    kernel = kernels[key] = (handle, *layouts[0], layouts)
+    return kernel
+
+
+def check_out(out: object, layout: Layout) -> Array:
+    """The array behind `out`, if it can take a result of that shape and dtype."""
+    if not isinstance(out, np.ndarray):
+        if not isinstance(out, Tensor) and not hasattr(out, "__dlpack__"):
+            raise TypeError(f"expected an array or a tensor for out, got {type(out).__name__}")
+        tensor = out if isinstance(out, Tensor) else None
+        if tensor is not None and not tensor.element_type._native:
+            raise MismatchError(f"out is {tensor.element_type.type_name}, expected {layout[1]}")
+        out = np.from_dlpack(out) if tensor is None else tensor.data  # type: ignore[arg-type]
+    if (out.shape, out.dtype) != layout:
+        raise MismatchError(f"out is {out.dtype} {out.shape}, expected {layout[1]} {layout[0]}")
+    if not out.flags.writeable:
+        raise MismatchError("out is read-only")
+    return out
+
+
+def run(kernel: Kernel, arrays: Sequence[Array], outs: Sequence[Any]) -> list[Any]:
+    """Runs on arrays with any strides. Gives each of `outs`, or a new array where it is None."""
+    handle, _, _, layouts = kernel
+    pairs = list(zip(outs, layouts, strict=True))
+    targets = [np.empty(*layout) if o is None else check_out(o, layout) for o, layout in pairs]
+    rooms = [y if y.flags.c_contiguous else np.empty(y.shape, y.dtype) for y in targets]
+    memory = [ffi.from_buffer(np.asarray(x, order="C")) for x in (*arrays, *rooms)]
+    check(lib.pyov_kernel_run(handle, memory, len(memory)))
+    for target, room in zip(targets, rooms, strict=True):
+        if room is not target:
+            target[...] = room
+    return [target if out is None else out for out, target in zip(outs, targets, strict=True)]
+
+
+def call(
+    name: Hashable, make: Callable[[], CData], arrays: Sequence[Array], *outs: Any
+) -> list[Any]:
+    """Finds the kernel that `name` and the arrays stand for, or makes it, and runs it."""
+    key = (name, *(part for x in arrays for part in (x.dtype, x.shape)))
+    return run(kernels.get(key) or remember(key, make()), arrays, outs)
