@@ -329,6 +329,7 @@ static void multiply_strip(const gemm *g, const float *block, const float *colum
          w.row += tile_rows(g->m - w.row), block += tile_count(g->k), w.fetch.at += step * turns) {
         const size_t rows = tile_rows(g->m - w.row);
         const vf inverses = vf_load_n(block + INVERSES, rows);
+        gemm_fetch_output(g, w.row, rows, column, width);
         w.header = block;
         w.a = block + HEADER;
         if (vi_any(inverses != inverses))

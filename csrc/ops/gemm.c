@@ -4,9 +4,9 @@
 #include "base/threads.h"
 
 enum {
-    BLOCK_BYTES = 768 << 10, /* of A, which is read again for each strip of B */
+    BLOCK_BYTES = 400 << 10, /* of A, which is read again for each strip of B */
     ROW_UNIT = 24,           /* every tile's height divides it */
-    LEAST_BLOCK_ROWS = 6 * ROW_UNIT,
+    LEAST_BLOCK_ROWS = 10 * ROW_UNIT,
     MOST_BLOCK_ROWS = 16 * ROW_UNIT,
     BLOCKS_PER_THREAD = 3,
     SMALL_PRODUCT = 64 << 10, /* multiplications */
