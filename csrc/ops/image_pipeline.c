@@ -51,6 +51,7 @@ typedef struct place {
     const void *constant;
     size_t image_size, row_size; /* in floats; the former is 0 if all images share the value */
     size_t kept_at;
+    uint32_t input_count, inputs[MOST_LAYER_INPUTS]; /* a layer's, as node ids */
 } place;
 
 typedef struct pipeline {
@@ -87,13 +88,13 @@ static void run_slices(const void *context, size_t first, size_t last, int worke
         for (size_t i = 0; i < schedule->task_count; i++) {
             const band *task = &schedule->tasks[i].output, *next = &schedule->tasks[i].upcoming;
             const image *ahead = &images[next->node];
-            const node *n = p->body->nodes[task->node];
+            const place *at = &p->places[task->node];
             const layer *l = &p->layers[task->node];
-            for (size_t j = 0; j < n->in_count; j++) in[j] = images[n->in[j]->producer->id];
+            for (size_t j = 0; j < at->input_count; j++) in[j] = images[at->inputs[j]];
             const layer_buffers b = {in,
-                                     images[n->id],
+                                     images[task->node],
                                      memory + p->scratch_at,
-                                     memory + p->places[n->id].kept_at,
+                                     memory + at->kept_at,
                                      next->last ? image_row(ahead, next->first) : NULL,
                                      (next->last - next->first) * ahead->row_size * sizeof(float)};
             l->compute(l, &b,
@@ -132,6 +133,8 @@ static ov_status_e describe_nodes(pipeline *p, arena *memory) {
             if (!p->layers[id].compute || ++layer_count > MOST_PIPELINE_LAYERS)
                 return fail(NOT_IMPLEMENTED, "a pipeline cannot hold this %s", n->op->name);
             p->cost += p->layers[id].cost;
+            for (; at->input_count < n->in_count; at->input_count++)
+                at->inputs[at->input_count] = (uint32_t)n->in[at->input_count]->producer->id;
         }
     }
     for (size_t i = 0; i < g->input_count + g->output_count; i++) {

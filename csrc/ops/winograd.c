@@ -5,6 +5,9 @@
  * quicker than reading them from memory. So they exist only a strip at a time, unless small. */
 #include "ops/winograd.h"
 
+#include <string.h>
+
+#include "kernels/image_kernels.h"
 #include "kernels/narrow_kernels.h"
 
 typedef struct job {
@@ -15,7 +18,7 @@ typedef struct job {
     interval channels;
     placed_tile *tiles;
     size_t tile_count;
-    float *inputs, *filters, *products;
+    float *stack, *inputs, *filters, *products;
 } job;
 
 static size_t panel_size(const layer *l) { return l->filters.taps * l->in_channels * GEMM_PANEL; }
@@ -239,6 +242,56 @@ static void transform_line(const job *j, const float *const *rows, size_t column
         }
 }
 
+/* For each output in `columns`, and as many more as the last tile reads: a stride's worth of
+ * pixels from each of the kernel's rows. */
+static void stack_rows(const job *j, const float *const *rows, interval columns) {
+    const layer *l = j->layer;
+    const window_axis *x = &l->window.axes[AXIS_X];
+    const size_t depth = j->plan->depth, channels = l->in_channels,
+                 run = (size_t)x->stride * channels;
+    const size_t count =
+        round_up(interval_size(columns), j->plan->tile_columns) + j->plan->piece_taps - 1;
+    const int64_t start = window_start(x, (int64_t)columns.first);
+    const tap_range whole =
+        x->in < x->stride ? (tap_range){0}
+                          : range_within(start, x->stride, (int64_t)count, x->in - x->stride + 1);
+    float *to = j->stack + columns.first * depth;
+    for (size_t row = 0; row < layer_tap_rows(l); row++, to += run) {
+        const interval copied = {rows[row] ? (size_t)whole.first : 0,
+                                 rows[row] ? (size_t)whole.last : 0};
+        if (copied.last)
+            image_kernels_get()->map(
+                &(pixel_map){PIXELS_COPY, interval_size(copied), run,
+                             rows[row] + (size_t)(start + whole.first * x->stride) * channels,
+                             .out = to + copied.first * depth, .a_step = run, .out_step = depth});
+        for (size_t i = copied.first ? 0 : copied.last; i < count;
+             i = i + 1 == copied.first ? copied.last : i + 1) {
+            const float *pixels[GEMM_PANEL];
+            point_to_pixels(j, rows[row], start + (int64_t)i * x->stride, 1, (size_t)x->stride,
+                            pixels);
+            for (size_t phase = 0; phase < (size_t)x->stride; phase++)
+                memcpy(to + i * depth + phase * channels, pixels[phase], channels * sizeof(float));
+        }
+    }
+}
+
+static void transform_stacked(const job *j, size_t column, size_t tile) {
+    const winograd *w = j->plan;
+    const float *pixels[LINE_POINTS];
+    for (size_t i = 0; i < LINE_POINTS; i++) pixels[i] = j->stack + (column + i) * w->depth;
+    j->kernels->line_inputs(pixels, w->depth, j->inputs + tile * round_up(w->depth, GEMM_PANEL),
+                            w->input_step);
+}
+
+static void transform_tile(const job *j, const float *const *rows, size_t column, size_t tile) {
+    if (j->plan->stacks_rows)
+        transform_stacked(j, column, tile);
+    else if (j->plan->form == WINOGRAD_LINES)
+        transform_line(j, rows, column, tile);
+    else
+        transform_square(j, rows, column, tile);
+}
+
 /* Tiles */
 
 static void finish_block(job *j) {
@@ -288,6 +341,7 @@ static void add_row_of_tiles(job *j, size_t row, interval columns, size_t block)
         layer_input_rows(l, &b->in[CONV_X], row, rows);
     else
         square_input_rows(j, row, rows);
+    if (w->stacks_rows) stack_rows(j, rows, columns);
     for (size_t span = columns.first; span < columns.last; span += l->column_step)
         for (size_t column = span; column < min_size(span + gap, columns.last); column++) {
             placed_tile *t = &j->tiles[j->tile_count];
@@ -299,8 +353,7 @@ static void add_row_of_tiles(job *j, size_t row, interval columns, size_t block)
                 t->tile.out[i] += column * l->out_channels;
                 if (l->has_residual) t->tile.residual[i] += column * l->out_channels;
             }
-            (w->form == WINOGRAD_LINES ? transform_line : transform_square)(j, rows, column,
-                                                                            j->tile_count);
+            transform_tile(j, rows, column, j->tile_count);
             if (++j->tile_count == block) finish_block(j);
         }
 }
@@ -333,6 +386,7 @@ void winograd_compute(const layer *l, const layer_buffers *b, const image_part *
         .buffers = b,
         .channels = part->channels,
         .tiles = (placed_tile *)(scratch + w->tiles_at),
+        .stack = (float *)(scratch + w->stack_at),
         .inputs = (float *)(scratch + w->inputs_at),
         .products = (float *)(scratch + w->products_at),
     };

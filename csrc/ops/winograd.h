@@ -13,6 +13,9 @@ typedef struct winograd {
     /* Of lines: a row of the kernel is cut into `pieces` of `piece_taps` taps for each phase of the
      * stride. The product runs over [kernel row][piece][phase][input channel]. */
     size_t pieces, piece_taps;
+    /* Of lines with so few channels that a vector would be mostly empty: the kernel's rows are
+     * first copied together, in scratch memory at `stack_at`. */
+    bool stacks_rows;
     size_t depth;        /* of the product at each point */
     size_t block;        /* the most tiles that are transformed together */
     size_t strip;        /* output channels that are multiplied together */
@@ -21,7 +24,7 @@ typedef struct winograd {
     double work;         /* as a number of multiply-adds */
     /* Floats from one point to the next, and where the arrays start in scratch memory. */
     size_t input_step, filter_step, product_step;
-    size_t tiles_at, inputs_at, filters_at, products_at;
+    size_t stack_at, tiles_at, inputs_at, filters_at, products_at;
     const float *zeros;
     direct fallback;
 } winograd;

@@ -100,7 +100,10 @@ static void consider_lines(const layer *l, winograd *best) {
         const size_t runs = layer_tap_rows(l) * w.pieces, run_size = stride * l->in_channels;
         w.depth = runs * run_size;
         if (w.depth > MOST_DEPTH) continue;
-        size_blocks(l, &w, runs * round_up(run_size, GEMM_PANEL));
+        w.stacks_rows = run_size <= GEMM_PANEL / 2 && runs > 1 && w.pieces == 1 && x->dilation == 1;
+        size_blocks(l, &w,
+                    w.stacks_rows ? 2 * round_up(w.depth, GEMM_PANEL)
+                                  : runs * round_up(run_size, GEMM_PANEL));
         if (w.work < best->work) *best = w;
     }
 }
@@ -121,6 +124,8 @@ static void lay_out_scratch(layer *l, winograd *w) {
     *size = w->fallback.scratch_size;
     w->tiles_at =
         mem_append(size, w->block * sizeof(placed_tile) + layer_tap_rows(l) * sizeof(float *));
+    if (w->stacks_rows)
+        w->stack_at = mem_append(size, (layer_width(l) + LINE_POINTS) * w->depth * sizeof(float));
     w->inputs_at = mem_append(size, w->points * w->input_step * sizeof(float));
     w->products_at = mem_append(size, w->points * w->product_step * sizeof(float));
     if (w->keeps_filters)
