@@ -1,6 +1,8 @@
 """Runs ONNX's own node tests, as they are and in other forms, and judges each."""
 
+import tempfile
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -92,7 +94,11 @@ def with_weights(core, model, feeds):
     return as_given(core, model, feeds)
 
 
-FORMS = [as_given, without_passes, with_unknown_sizes, with_unknown_ranks, with_weights]
+def through_ir(core, model, feeds):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.xml")
+        pyov.save_model(core.read_model(model.SerializeToString()), path, compress_to_fp16=False)
+        return core.compile_model(core.read_model(path))
 
 
 def judge(case, core, form=as_given):

@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper, shape_inference
 
 OPSET = 18
-MOST_ELEMENTS = 60_000
+MOST_ELEMENTS = 200_000
 WIDTHS = [1, 2, 3, 4, 5, 8, 12, 16, 17, 24, 32, 48, 67]
 MOVES = []
 
@@ -253,8 +253,8 @@ def encoder(b, x):
 def window(b, x, kernels):
     sizes = b.shape(x)[2:]
     kernel = [b.pick(*kernels)] * len(sizes) if b.chance(0.8) else [b.pick(1, 3) for _ in sizes]
-    pads = [b.pick(k // 2, k // 2, 0) if k <= n else k // 2 for k, n in zip(kernel, sizes)]
-    ends = [p if k > n or b.chance(0.8) else k // 2 for p, k, n in zip(pads, kernel, sizes)]
+    pads = [0 if k <= sizes[i] and b.chance(0.3) else k // 2 for i, k in enumerate(kernel)]
+    ends = [pads[i] if b.chance(0.8) else k // 2 for i, k in enumerate(kernel)]
     return {"kernel_shape": kernel, "pads": pads + ends, "strides": [b.pick(1, 1, 2)] * len(sizes)}
 
 
@@ -313,6 +313,8 @@ def grow(b):
         [b.pick(1, 2, 5), b.pick(1, 7, 16, 33), b.pick(*WIDTHS)],
         [b.pick(1, 2), b.pick(*WIDTHS), b.pick(1, 5, 8, 14, 19), b.pick(4, 7, 16, 23)],
     )
+    if b.chance(0.1):  # some kernels and passes are only for larger tensors
+        shape = b.pick([2, 32, 30, 27], [1, 64, 28, 28], [1, 3, 97, 120], [4, 70, 128], [150, 256])
     start = last = b.input(b.rng.normal(size=shape).astype(np.float32))
     for _ in range(b.rng.integers(2, 10)):
         x = last if b.chance(0.85) else b.pick(start, *b.reals)

@@ -35,7 +35,8 @@ def test_a_branch_that_is_invalid_for_these_shapes(core, width):
 
 def test_a_condition_on_a_static_size_follows_a_reshape(core):
     body = """n = Size(x) c = Equal(n, two)
-      y = If (c) <then_branch = t () => (a) { a = Neg(x) }, else_branch = e () => (b) { b = Exp(x) }>"""
+      y = If (c) <then_branch = t () => (a) { a = Neg(x) },
+                  else_branch = e () => (b) { b = Exp(x) }>"""
     model = core.read_model(make_model(body, {"x": real(2)}, NUMBERS).SerializeToString())
     x = real(3)
     assert_close(run_model(model, [x[:2]])[0], -x[:2])
@@ -120,9 +121,11 @@ def test_appending_in_a_loop_as_repeat_interleave_is_exported(axis):
     body = f"""pieces = SplitToSequence <axis = {axis}> (x) n = SequenceLength(pieces)
       empty = SequenceEmpty <dtype = 1> ()
       all, same = Loop (n, true, empty, empty) <body = b (
-          int64 i, bool c, seq(float[]) s, seq(float[]) r) => (bool d, seq(float[]) t, seq(float[]) q) {{
+          int64 i, bool c, seq(float[]) s, seq(float[]) r)
+          => (bool d, seq(float[]) t, seq(float[]) q) {{
         d = Identity(c) piece = SequenceAt(pieces, i) times = Gather(repeats, i)
-        repeated = Tile(piece, times) t = SequenceInsert(s, repeated) q = SequenceInsert(r, piece) }}>
+        repeated = Tile(piece, times)
+        t = SequenceInsert(s, repeated) q = SequenceInsert(r, piece) }}>
       y = ConcatFromSequence <axis = {axis}> (all)
       y2 = ConcatFromSequence <axis = {axis}, new_axis = 1> (same)"""
     repeats = np.ones((3, 3), np.int64)

@@ -3,6 +3,7 @@
 import collections
 
 import onnx_node_cases as cases
+import operator_table
 import pytest
 from support import assert_close, run_onnx, run_ort
 
@@ -18,11 +19,12 @@ def every_case():
 @pytest.mark.parametrize(
     ("form", "least"),
     [
-        pytest.param(cases.as_given, 2000, marks=pytest.mark.kernels),
-        (cases.without_passes, 2000),
-        (cases.with_weights, 2000),
-        (cases.with_unknown_sizes, 1990),
-        (cases.with_unknown_ranks, 1940),
+        pytest.param(cases.as_given, 2070, marks=pytest.mark.kernels),
+        (cases.without_passes, 2070),
+        (cases.with_weights, 2070),
+        (cases.with_unknown_sizes, 2065),
+        (cases.through_ir, 2070),
+        (cases.with_unknown_ranks, 2035),
     ],
 )
 def test_node_cases(every_case, core, form, least):
@@ -32,11 +34,15 @@ def test_node_cases(every_case, core, form, least):
     counts = collections.Counter(verdict for verdict, _ in verdicts.values())
     print(dict(counts))
     assert {name: why for name, (verdict, why) in verdicts.items() if verdict == "wrong"} == {}
-    assert counts["passed"] >= least - 20
-    assert counts["passed"] + counts["close"] >= least + 50
+    assert counts["passed"] >= least - 60
+    assert counts["passed"] + counts["close"] >= least
 
 
 def test_the_disputed_case_agrees_with_onnx_runtime(every_case):
     case = every_case[DISPUTED]
     feeds = {"x": case.data_sets[0][0][0]}
     assert_close(run_onnx(case.model, feeds)[0], run_ort(case.model, feeds)[0], 1e-6)
+
+
+def test_the_operator_page_is_current():
+    assert operator_table.PAGE.read_text() == operator_table.render()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx_text import assert_matches_ort, make_model, real, whole
-from support import assert_close, run_onnx
+from support import assert_close, run_onnx, run_ort
 
 from pyov.errors import InvalidModelError
 
@@ -26,6 +26,11 @@ IMAGE = real(2, 4, 7, 6)
             "y = BatchNormalization <spatial = 0> (x, a, a, a, v)",
             {"a": IMAGE[0], "v": abs(IMAGE[1])},
         ),
+        (7, "y = ImageScaler <scale = 2.0, bias = [1.0, 2.0, 3.0, 4.0]> (x)", {}),
+        (7, "y = Affine <alpha = 2.0, beta = 3.0> (x)", {}),
+        (7, "y = ScaledTanh <alpha = 2.0, beta = 0.5> (x)", {}),
+        (7, "y = ParametricSoftplus <alpha = 2.0, beta = 0.5> (x)", {}),
+        (9, "y = DynamicSlice(x, a, b, c)", {"a": [1], "b": [-1], "c": [2]}),
         (9, 'y = Upsample <mode = "linear"> (x, s)', {"s": [1.0, 1.0, 2.5, 2.0]}),
         (10, 'y = Resize(x, s) y2 = Resize <mode = "linear"> (x, s)', {"s": [1.0, 1.0, 0.6, 1.7]}),
         (11, "y = Resize(x, e, e, n)", {"e": real(0), "n": [2, 4, 9, 4]}),
@@ -72,8 +77,9 @@ def test_transposed_convolution(attrs):
     assert_matches_ort(body, {"x": IMAGE, "w": real(4, 3, 3, 3)}, constants)
 
 
-EQUATIONS = """ij,jk ij,kj->ki bhqd,bhkd->bhqk bqhd,bkhd->bhqk abc,cde->abde abcd,cde->eab i,j i,i ii
-    iji->j iii->i ...ij,...jk->...ik i...,i...->... ij,jk,kl->li ab,ab,ab->b ij-> ,ij ijk,i->k Ba,aA"""
+EQUATIONS = """ij,jk ij,kj->ki bhqd,bhkd->bhqk bqhd,bkhd->bhqk abc,cde->abde abcd,cde->eab i,j i,i
+    ii iji->j iii->i ...ij,...jk->...ik i...,i...->... ij,jk,kl->li ab,ab,ab->b ij-> ,ij
+    ijk,i->k Ba,aA"""
 
 
 @pytest.mark.parametrize("equation", EQUATIONS.split())
@@ -115,8 +121,8 @@ def test_a_faulty_equation(equation):
 )
 def test_bidirectional_layers_with_lengths(op, gates, attrs):
     cell = ", h" if op == "LSTM" else ""
-    body = f"""y, y2 {cell and ", y3"} = {op} <direction = "bidirectional", hidden_size = 5, {attrs}>
-               (x, w, r, b, n, h {cell})"""
+    body = f"""y, y2 {cell and ", y3"} = {op} <direction = "bidirectional",
+               hidden_size = 5, {attrs}> (x, w, r, b, n, h {cell})"""
     weights = {"w": real(2, gates * 5, 4), "r": real(2, gates * 5, 5), "b": real(2, gates * 10)}
     feeds = {"x": real(6, 3, 4), "n": np.int32([6, 1, 4]), "h": real(2, 3, 5)}
     assert_matches_ort(body, feeds, weights, tolerance=2e-4)
@@ -217,6 +223,20 @@ def test_attention_with_its_projection(mask, causal):
     assert_matches_ort(body, feeds, {"w": real(16, 48, scale=0.25), "b": real(48)})
 
 
+def test_group_query_attention_with_norms_is_attention_on_normalized_heads():
+    feeds = {name: real(1, 3, 16) for name in "qkv"}
+    constants = {"last": np.int32([2]), "total": np.int32(3), "a": real(8), "b": real(8)}
+    body = """y = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 2>
+              (q, k, v, "", "", last, total, "", "", "", "", "", "", "", a, b)"""
+    (got,) = run_onnx(make_model(body, feeds, constants), feeds)
+    for name, scale in "qa", "kb":
+        x = feeds[name].reshape(1, 3, 2, 8)
+        x = x / np.sqrt((x * x).mean(3, keepdims=True) + 1e-6) * constants[scale]
+        feeds[name] = x.reshape(1, 3, 16)
+    plain = "y = Attention <q_num_heads = 2, kv_num_heads = 2, is_causal = 1> (q, k, v)"
+    assert_close(got, run_ort(make_model(plain, feeds, opset=23), feeds)[0])
+
+
 def test_multi_head_attention():
     body = """y, y2, y3 = com.microsoft.MultiHeadAttention <num_heads = 2, scale = 0.3>
               (q, k, v, b, m, bias, past_k, past_v)"""
@@ -232,12 +252,29 @@ def test_multi_head_attention():
 @pytest.mark.parametrize(("length", "past", "ends"), [(5, 0, [5, 5]), (1, 6, [7, 4]), (3, 4, [7])])
 @pytest.mark.parametrize("operands", ["q, k, v", 'packed, "", ""'])
 def test_group_query_attention(attrs, length, past, ends, operands):
+    tables = ", cos, sin" if "rotary" in attrs else ""
     body = f"""packed = Concat <axis = 2> (q, k, v)
       y, y2, y3 = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2, {attrs}>
-                  ({operands}, past_k, past_v, last, total {", cos, sin" if "rot" in attrs else ""})"""
+                  ({operands}, past_k, past_v, last, total {tables})"""
     batch = len(ends)
     feeds = {name: real(batch, length, width) for name, width in (("q", 64), ("k", 32), ("v", 32))}
     filled = np.arange(past) < np.array(ends)[:, None] - length
     feeds |= {f"past_{x}": real(batch, 2, past, 16) * filled[:, None, :, None] for x in "kv"}
     feeds |= {"last": np.int32(ends) - 1, "total": np.array(past + length, np.int32)}
     assert_matches_ort(body, feeds, {"cos": real(9, 8), "sin": real(9, 8)})
+
+
+@pytest.mark.parametrize(("batch", "shared"), [(1, 2), (3, 3), (2, 1)])
+@pytest.mark.parametrize("mask_heads", [1, 6])
+def test_a_decoding_step_does_not_repeat_its_cache(core, batch, shared, mask_heads):
+    body = "y, y2, y3 = Attention(q, k, v, m, past_k, past_v)"
+    feeds = {"q": real(batch, 6, 1, 8), "k": real(batch, shared, 1, 8)}
+    feeds |= {"v": real(batch, shared, 1, 5), "m": real(batch, mask_heads, 1, 20)}
+    feeds |= {"past_k": real(batch, shared, 19, 8), "past_v": real(batch, shared, 19, 5)}
+    assert_matches_ort(body, feeds, opset=23)
+    model = core.read_model(make_model(body, feeds, opset=23).SerializeToString())
+    request = core.compile_model(model, "CPU", {"PERF_COUNT": True}).create_infer_request()
+    request.infer(feeds)
+    ran = {step.node_type for step in request.profiling_info}
+    assert "Attention" in ran
+    assert "Broadcast" not in ran

@@ -98,6 +98,13 @@ def test_matmul_on_few_bits(bits, depth, zero):
     assert_matches_ort(body, {"x": real(2, 3, depth)}, constants)
 
 
+@pytest.mark.parametrize("kind", [0, 1])
+def test_matmul_on_bitsandbytes_weights(kind):
+    body = f"""y = com.microsoft.MatMulBnb4 <K = 21, N = 5, block_size = 16, quant_type = {kind}>
+               (x, q, s)"""
+    assert_matches_ort(body, {"x": real(3, 21)}, {"q": whole(np.uint8, 53), "s": scales(7)})
+
+
 @pytest.mark.parametrize("zero", ["", ", z"])
 @pytest.mark.parametrize("in_bytes", [False, True])
 def test_rows_of_a_quantized_table(zero, in_bytes):

@@ -50,5 +50,6 @@ const lowering dense_lowerings[] = {
     {"MatMul", lower_directly, 2, 2, "MatMul", 0},
     {"com.microsoft.FusedGemm", lower_fused_gemm, 2, 3, NULL, 0},
     {"com.microsoft.FusedMatMul", lower_fused_matmul, 2, 2, NULL, 0},
+    {"com.microsoft.TransposeMatMul", lower_fused_matmul, 2, 2, NULL, 0},
     {0},
 };

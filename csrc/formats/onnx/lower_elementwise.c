@@ -111,6 +111,11 @@ static value *lower_cast(call *c) {
     return convert_saturating(c->g, c->in[0], type, flag_attr(c, "saturate", true));
 }
 
+static value *lower_bit_cast(call *c) {
+    return EMIT_WITH(c->g, "BitCast",
+                     ATTRS(A_TYPE("destination_type", type_attr(c, "to", DYNAMIC))), c->in[0]);
+}
+
 static bool constant_bound(const value *v, double *bound) {
     return !v || (value_is_constant(v) && value_as_real(v, bound));
 }
@@ -228,6 +233,24 @@ value *fused_activation(call *c, value *x, double alpha, double beta) {
     }
 }
 
+static value *lower_affine(call *c) {
+    return emit_add(c->g, emit_scale(c->g, c->in[0], real_attr(c, "alpha", 1)),
+                    attr_like_input(c, "beta", 0));
+}
+
+static value *lower_image_scaler(call *c) {
+    value *y = emit_scale(c->g, c->in[0], real_attr(c, "scale", 1)),
+          *bias = reals_as_value(c, "bias");
+    return bias ? emit_add(c->g, y, along_axis(c->g, emit_convert(c->g, bias, y->type), y, 1)) : y;
+}
+
+/* alpha * f(beta * x) */
+static value *lower_scaled(call *c) {
+    value *y =
+        emit_unary(c->g, c->row->target, emit_scale(c->g, c->in[0], real_attr(c, "beta", 1)));
+    return emit_scale(c->g, y, real_attr(c, "alpha", 1));
+}
+
 static value *lower_binarizer(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *wide = emit_convert(g, x, type_is_real(x->type) ? x->type : F64);
@@ -240,11 +263,13 @@ const lowering elementwise_lowerings[] = {
     {"Acos", lower_directly, 1, 1, "Acos", 0},
     {"Acosh", lower_directly, 1, 1, "Acosh", 0},
     {"Add", lower_directly, 2, 2, "Add", 0},
+    {"Affine", lower_affine, 1, 1, NULL, 0},
     {"And", lower_directly, 2, 2, "LogicalAnd", 0},
     {"Asin", lower_directly, 1, 1, "Asin", 0},
     {"Asinh", lower_directly, 1, 1, "Asinh", 0},
     {"Atan", lower_directly, 1, 1, "Atan", 0},
     {"Atanh", lower_directly, 1, 1, "Atanh", 0},
+    {"BitCast", lower_bit_cast, 1, 1, NULL, 0},
     {"BitShift", lower_bit_shift, 2, 2, NULL, 0},
     {"BitwiseAnd", lower_directly, 2, 2, "BitwiseAnd", 0},
     {"BitwiseNot", lower_directly, 1, 1, "BitwiseNot", 0},
@@ -270,6 +295,7 @@ const lowering elementwise_lowerings[] = {
     {"GreaterOrEqual", lower_directly, 2, 2, "GreaterEqual", 0},
     {"HardSigmoid", lower_hard_sigmoid, 1, 1, NULL, 0},
     {"HardSwish", lower_directly, 1, 1, "HSwish", 0},
+    {"ImageScaler", lower_image_scaler, 1, 1, NULL, 0},
     {"IsInf", lower_is_inf, 1, 1, NULL, 0},
     {"IsNaN", lower_directly, 1, 1, "IsNaN", 0},
     {"LeakyRelu", lower_leaky_relu, 1, 1, NULL, 0},
@@ -287,10 +313,12 @@ const lowering elementwise_lowerings[] = {
     {"Not", lower_directly, 1, 1, "LogicalNot", 0},
     {"Or", lower_directly, 2, 2, "LogicalOr", 0},
     {"PRelu", lower_prelu, 2, 2, NULL, 0},
+    {"ParametricSoftplus", lower_scaled, 1, 1, "SoftPlus", 0},
     {"Pow", lower_pow, 2, 2, NULL, 0},
     {"Reciprocal", lower_reciprocal, 1, 1, NULL, 0},
     {"Relu", lower_directly, 1, 1, "Relu", 0},
     {"Round", lower_directly, 1, 1, "Round", 0},
+    {"ScaledTanh", lower_scaled, 1, 1, "Tanh", 0},
     {"Selu", lower_selu, 1, 1, NULL, 0},
     {"Shrink", lower_shrink, 1, 1, NULL, 0},
     {"Sigmoid", lower_directly, 1, 1, "Sigmoid", 0},

@@ -148,6 +148,16 @@ static value *softmax_with_sink(graph *g, value *scores, value *sink) {
     return slice_between(g, emit_softmax(g, "Softmax", wider, -1), 3, 0, -1);
 }
 
+static void check_grouped_attrs(call *c) {
+    need_default(c, "qk_output", 0);
+    need_default(c, "causal", 1);
+    need_default(c, "sliding_window_cache", 0);
+    (void)choice_attr(c, "k_quant_type", "NONE");
+    (void)choice_attr(c, "v_quant_type", "NONE");
+    ignore_attr(c, "kv_cache_bit_width");
+    ignore_attr(c, "rotary_interleaved");
+}
+
 static void split_grouped(call *c, value **qkv) {
     graph *g = c->g;
     const int64_t heads = need_count(c, "num_heads"), shared = need_count(c, "kv_num_heads");
@@ -159,15 +169,31 @@ static void split_grouped(call *c, value **qkv) {
 }
 
 static value *lower_group_query_attention(call *c) {
-    enum { PAST = 3, LAST_KEYS = 5, TOTAL, COS, SIN, POSITIONS, BIAS, SINK };
+    enum {
+        PAST = 3,
+        LAST_KEYS = 5,
+        TOTAL,
+        COS,
+        SIN,
+        POSITIONS,
+        BIAS,
+        SINK,
+        KEY_SCALE,
+        VALUE_SCALE,
+        NORMS
+    };
     graph *g = c->g;
     value **in = c->in, *qkv[3];
     const bool rotates = flag_attr(c, "do_rotary", false);
     if (!in[LAST_KEYS] || !in[TOTAL] || (rotates && (!in[COS] || !in[SIN])))
         return REFUSE(g, NETWORK_NOT_READ, "the lengths or the rotary tables are missing");
-    need_default(c, "qk_output", 0);
-    ignore_attr(c, "rotary_interleaved");
+    if (in[KEY_SCALE] || in[VALUE_SCALE])
+        return REFUSE(g, NOT_IMPLEMENTED, "a quantised cache is not supported");
+    check_grouped_attrs(c);
     split_grouped(c, qkv);
+    const double epsilon = real_attr(c, "qk_norm_epsilon", 1e-6);
+    for (size_t i = 0; i < 2; i++)
+        if (in[NORMS + i]) qkv[i] = rms_norm(g, qkv[i], -1, epsilon, in[NORMS + i]);
     value *length = dim_of(g, qkv[0], 2), *total = emit_convert(g, as_vector(g, in[TOTAL]), I64);
     value *ends = emit_with_scalar(g, "Add", emit_convert(g, as_vector(g, in[LAST_KEYS]), I64), 1);
     value *offset = emit_with_scalar(g, "Maximum", emit_subtract(g, ends, length), 0);
@@ -193,7 +219,7 @@ static value *lower_group_query_attention(call *c) {
 
 const lowering fused_attention_lowerings[] = {
     {"com.microsoft.Attention", lower_projected_attention, 2, 6, NULL, 0},
-    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, 1, 12, NULL, IN_F32},
+    {"com.microsoft.GroupQueryAttention", lower_group_query_attention, 1, 16, NULL, IN_F32},
     {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 3, 8, NULL, IN_F32},
     {"com.microsoft.QAttention", lower_quantized_attention, 5, 9, NULL, 0},
     {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, 4, 4, NULL, 0},

@@ -292,7 +292,8 @@ static value *lower_matmul_nbits(call *c) {
                   bits = int_attr(c, "bits", 4);
     const int64_t block = need_count(c, "block_size"), blocks = (depth + block - 1) / block;
     ignore_attr(c, "accuracy_level");
-    if (c->in[4]) return REFUSE(g, NOT_IMPLEMENTED, "group indices are not supported");
+    if (c->in[4] || flag_attr(c, "weight_prepacked", false))
+        return REFUSE(g, NOT_IMPLEMENTED, "group indices and prepacked weights are not supported");
     if (bits != 2 && bits != 4 && bits != 8)
         return REFUSE(g, NOT_IMPLEMENTED, "expected 2, 4 or 8 bits, got %" PRId64, bits);
     value *q =
@@ -303,6 +304,37 @@ static value *lower_matmul_nbits(call *c) {
     if (blocks * block != depth) weights = slice_between(g, weights, 1, 0, depth);
     weights = emit_convert(g, weights, c->in[0]->type);
     return add_optional(g, emit_matmul(g, c->in[0], weights, false, true), c->in[5]);
+}
+
+/* bitsandbytes keeps the first of two 4-bit codes in the high half of their byte, and runs its
+ * blocks across the ends of rows. */
+static value *lower_matmul_bnb4(call *c) {
+    static const float fp4[] = {0, 0.0625F / 12, 8.0F / 12, 1, 4.0F / 12, 0.5F, 2.0F / 12, 0.25F};
+    graph *g = c->g;
+    const int64_t depth = need_count(c, "K"), rows = need_count(c, "N"),
+                  block = need_count(c, "block_size");
+    const bool normal = need_int(c, "quant_type") != 0;
+    ignore_attr(c, "training_mode");
+    float pairs[256][2];
+    for (unsigned i = 0; i < 2 * COUNT_OF(pairs); i++) {
+        const uint8_t code = (i % 2 ? i / 2 : i / 32) % 16;
+        pairs[i / 2][i % 2] = normal     ? (float)element_get_real(NF4, &code, 0)
+                              : code < 8 ? fp4[code]
+                                         : -fp4[code - 8];
+    }
+    value *levels = emit_gather(g, graph_add_data(g, F32, &SHAPE(256, 2), pairs),
+                                emit_convert(g, c->in[1], I32), 0);
+    levels = as_vector(g, levels);
+    value *scales = append_axes(g, emit_convert(g, as_vector(g, c->in[2]), F32), 1);
+    value *blocks = CONCAT(g, 0, dim_of(g, scales, 0), int_vector(g, block));
+    value *missing = emit_subtract(g, product_of(g, blocks), shape_of(g, levels));
+    levels = emit_reshape(g, pad_axis(g, levels, 0, int_vector(g, 0), missing, NULL), blocks);
+    value *dims = INTS(g, rows, depth), *weights = as_vector(g, emit_multiply(g, levels, scales));
+    weights =
+        emit_reshape(g, emit_slice(g, weights, 0, int_vector(g, 0), product_of(g, dims)), dims);
+    if (!flag_attr(c, "transB", true))
+        return REFUSE(g, NOT_IMPLEMENTED, "expected transposed weights");
+    return emit_matmul(g, c->in[0], emit_convert(g, weights, c->in[0]->type), false, true);
 }
 
 /* Takes the rows first, so that the table stays compressed. */
@@ -338,6 +370,7 @@ const lowering quantized_lowerings[] = {
     {"com.microsoft.DynamicQuantizeLSTM", lower_quantized_lstm, 3, 12, "LSTM", 0},
     {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul, 3, 5, NULL, 0},
     {"com.microsoft.GatherBlockQuantized", lower_gather_block_quantized, 3, 4, NULL, 0},
+    {"com.microsoft.MatMulBnb4", lower_matmul_bnb4, 3, 3, NULL, 0},
     {"com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float, 4, 7, NULL, 0},
     {"com.microsoft.MatMulNBits", lower_matmul_nbits, 3, 6, NULL, 0},
     {"com.microsoft.QGemm", lower_qgemm, 6, 9, NULL, 0},

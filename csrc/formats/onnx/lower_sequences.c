@@ -1,6 +1,8 @@
 /* Sequences and optionals, which exist only while a model is read. */
 #include "formats/onnx/control.h"
 
+enum { LONGEST_LISTED_SPLIT = 4096 };
+
 sequence *sequence_like(scope *s, const sequence *model, size_t part_count) {
     sequence *copy = scope_alloc(s, 1, sizeof *copy + part_count * sizeof(value *));
     if (!copy) return NULL;
@@ -69,11 +71,21 @@ sequence *sequence_pack(scope *s, const sequence *from) {
     }
     packed->form = SEQUENCE_PACKED;
     packed->rank = UNKNOWN;
-    if (from->part_count) packed->type = from->parts[0]->type;
-    for (size_t i = 0; i < PACKED_PARTS; i++)
-        packed->parts[i] = graph_add_data(g, i ? I64 : packed->type, &SHAPE(0), NULL);
-    for (size_t i = 0; i < from->part_count; i++) splice_packed(g, packed, NULL, from->parts[i]);
-    return packed;
+    if (from->part_count) {
+        packed->type = from->parts[0]->type;
+        packed->rank = from->parts[0]->shape.rank;
+    }
+    value **pieces = (value **)scope_alloc(s, 1 + from->part_count, sizeof(value *));
+    for (size_t i = 0; pieces && i < PACKED_PARTS; i++) {
+        pieces[0] = graph_add_data(g, i ? I64 : packed->type, &SHAPE(0), NULL);
+        for (size_t k = 0; k < from->part_count; k++) {
+            value *piece = i < 2 ? as_vector(g, from->parts[k]) : shape_of(g, from->parts[k]);
+            pieces[1 + k] = i % 2 ? shape_of(g, piece) : piece;
+            if (from->parts[k]->shape.rank != packed->rank) packed->rank = UNKNOWN;
+        }
+        packed->parts[i] = emit_concat(g, 0, pieces, 1 + from->part_count);
+    }
+    return g->status == OK ? packed : NULL;
 }
 
 static value *give(call *c, const sequence *result) {
@@ -197,7 +209,7 @@ static value *lower_split_to_sequence(call *c) {
     const int64_t axis = int_attr(c, "axis", 0);
     const bool drops_axis = !flag_attr(c, "keepdims", true) && !c->in[1];
     const bool listed = known_rank(g, split) > 0;
-    if (listed && shape_dim(&split->shape, 0) > 0) {
+    if (listed && split->shape.dims[0] > 0 && split->shape.dims[0] <= LONGEST_LISTED_SPLIT) {
         const node *n = emit(g, "VariadicSplit", VALUES(x, graph_add_int(g, axis), split), NULL);
         return give_list(c, n->out, n->out_count);
     }
@@ -277,6 +289,8 @@ static value *lower_optional_has_element(call *c) {
 const lowering sequence_lowerings[] = {
     {"ConcatFromSequence", lower_concat_from_sequence, 1, 1, NULL, TAKES_ITEMS},
     {"Identity", lower_identity, 0, 1, NULL, TAKES_ITEMS},
+    {"MemcpyFromHost", lower_identity, 1, 1, NULL, TAKES_ITEMS},
+    {"MemcpyToHost", lower_identity, 1, 1, NULL, TAKES_ITEMS},
     {"Optional", lower_identity, 0, 1, NULL, TAKES_ITEMS},
     {"OptionalGetElement", lower_identity, 1, 1, NULL, TAKES_ITEMS},
     {"OptionalHasElement", lower_optional_has_element, 0, 1, NULL, TAKES_ITEMS},

@@ -194,6 +194,7 @@ const lowering shape_lowerings[] = {
     {"Constant", lower_constant, 0, 0, NULL, 0},
     {"ConstantOfShape", lower_constant_of_shape, 1, 1, NULL, 0},
     {"DepthToSpace", lower_blocks, 1, 1, "DepthToSpace", 0},
+    {"DynamicSlice", lower_slice, 3, 4, NULL, 0},
     {"Expand", lower_expand, 2, 2, NULL, 0},
     {"Flatten", lower_flatten, 1, 1, NULL, 0},
     {"Pad", lower_pad, 1, 4, NULL, 0},
