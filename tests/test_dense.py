@@ -32,7 +32,16 @@ def assert_product(got, a, b, bound=2e-6):
 
 def test_every_tile_size():
     rng = np.random.default_rng(0)
-    for depth, columns in [(1, 1), (7, 5), (19, 33), (50, 80), (53, 71), (96, 150), (1700, 70)]:
+    for depth, columns in [
+        (1, 1),
+        (7, 5),
+        (19, 33),
+        (50, 80),
+        (53, 71),
+        (96, 150),
+        (1700, 70),
+        (77, 3),
+    ]:
         weights = noise(rng, depth, columns)
         x = ops.parameter([-1, depth], np.float32)
         compiled = ov.compile_model(ov.Model([ops.matmul(x, weights, False, False)], [x]))
@@ -46,6 +55,12 @@ def test_batches_vectors_and_transposes(dtype):
     rng = np.random.default_rng(1)
     cases = [((5,), (5,)), ((5,), (2, 5, 3)), ((2, 4, 5), (5,)), ((3, 1, 17, 20), (2, 20, 32))]
     cases += [((2, 0, 3), (3, 4)), ((2, 0), (0, 3)), ((40, 70), (3, 70, 50)), ((6, 9, 8), (8, 9))]
+    cases += [
+        ((3, 37), (37, 1100)),
+        ((2, 1, 70), (2, 70, 99)),
+        ((2, 11, 67), (2, 67, 3)),
+        ((70,), (70,)),
+    ]
     for left, right in cases:
         a, b = (rng.integers(-9, 9, shape).astype(dtype) for shape in (left, right))
         for flip_a, flip_b in np.ndindex(2, 2):
@@ -71,6 +86,19 @@ def test_scale_bias_residual_and_activation(stored, transposed):
 
     expected = np.tanh((x.astype(np.float64) @ weights + bias) * (scale / 20) + residual)
     np.testing.assert_allclose(run(build, x, residual), expected, atol=2e-5)
+
+
+def test_few_columns_with_a_bias_residual_and_activation():
+    rng = np.random.default_rng(7)
+    x, residual, weights, bias = (
+        noise(rng, 50, 90),
+        noise(rng, 50, 2),
+        noise(rng, 90, 2),
+        noise(rng, 2),
+    )
+    got = run(lambda a, r: ops.relu(ops.matmul(a, weights, False, False) + bias + r), x, residual)
+    expected = np.maximum(x.astype(np.float64) @ weights + bias + residual, 0)
+    np.testing.assert_allclose(got, expected, atol=2e-5)
 
 
 def test_operands_of_unlike_size():

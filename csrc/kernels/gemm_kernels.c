@@ -68,7 +68,7 @@ static size_t strip_vectors(const gemm *g, size_t left) {
         const size_t wide = g->m == 1 ? MOST_TILE_VECTORS : 2 * TILE_VECTORS;
         if (left >= wide) return wide;
     } else if (VF_LANES == GEMM_PANEL) {
-        if (g->k * TILE_COLUMNS * sizeof(float) > LARGEST_STRIP)
+        if (g->m > TILE_ROWS && g->k * TILE_COLUMNS * sizeof(float) > LARGEST_STRIP)
             return min_size(left, TILE_VECTORS / 2);
         if (left == TILE_VECTORS + 1) return TILE_VECTORS - 1;
     }
@@ -104,7 +104,9 @@ static void multiply_strip(const gemm *g, size_t column, size_t vectors, const c
 
 static void multiply(const gemm *g) {
     const size_t panel = g->k * GEMM_PANEL, whole = gemm_packed_count(g->k, g->n);
-    const bool streams = g->b_panel_stride == panel && whole * sizeof(float) > SMALL_B;
+    /* A tile that is alone in its strip reads B in order, which the CPU fetches ahead by itself. */
+    const bool streams =
+        g->m > TILE_ROWS && g->b_panel_stride == panel && whole * sizeof(float) > SMALL_B;
     for (size_t column = 0, vectors; column < g->n; column += vectors * VF_LANES) {
         vectors = strip_vectors(g, div_up(g->n - column, VF_LANES));
         const size_t end = (column + vectors * VF_LANES) * g->k, size = vectors * VF_LANES * g->k;

@@ -2,6 +2,7 @@
 
 #include "ops/activation.h"
 #include "ops/gemm.h"
+#include "ops/thin_product.h"
 
 static ov_status_e dense_infer(node *n) {
     const shape *x = &n->in[DENSE_X]->shape, *weights = &n->in[DENSE_WEIGHTS]->shape;
@@ -18,7 +19,10 @@ static ov_status_e dense_infer(node *n) {
 typedef struct dense {
     gemm product;
     gemm_method method;
+    bool is_thin;
 } dense;
+
+enum { LEAST_THIN_ROWS = 16 }; /* to repay unpacking the columns */
 
 static ov_status_e dense_prepare(step *s) {
     const node *n = s->node;
@@ -35,7 +39,11 @@ static ov_status_e dense_prepare(step *s) {
     g->b_row_stride = GEMM_PANEL;
     g->activation = attr_activation(n);
     s->params = d;
-    if (!narrow && !value_count(n->in[DENSE_PAIRING])) return OK;
+    if (!narrow && !value_count(n->in[DENSE_PAIRING])) {
+        d->is_thin = thin_has_few_columns(g->k, g->n) && g->m >= LEAST_THIN_ROWS;
+        if (d->is_thin) s->scratch_size = g->k * g->n * sizeof(float);
+        return OK;
+    }
     d->method = narrow ? gemm_bf16() : gemm_paired();
     s->kernel = narrow ? "bf16" : "paired";
     s->scratch_size = gemm_scratch_size(g, &d->method, s->threads);
@@ -52,7 +60,9 @@ static ov_status_e dense_run(const step *s) {
     g.c = s->out[0];
     g.upcoming = s->upcoming;
     g.upcoming_size = s->upcoming_size;
-    if (d->method.fill)
+    if (d->is_thin)
+        thin_product_run(&(thin_product){g, GEMM_PANEL, 1}, s->scratch, s->threads);
+    else if (d->method.fill)
         gemm_run_with(&g, &d->method, s->in[DENSE_PAIRING], s->scratch, s->threads);
     else
         gemm_run(&g, s->threads);

@@ -4,6 +4,7 @@
 #include "base/threads.h"
 #include "ops/dense.h"
 #include "ops/gemm.h"
+#include "ops/thin_product.h"
 
 /* An operand as a batch of matrices: a vector is one row on the left and one column on the right.
  */
@@ -48,6 +49,7 @@ typedef struct matmul {
     shape batch, a_batch, b_batch;
     size_t a_scratch, b_scratch; /* floats that a worker needs to rearrange each operand */
     bool shares_batches;         /* among the threads, instead of each product */
+    bool is_thin;
 } matmul;
 
 /* Which matrix of an operand goes with a matrix of the result. */
@@ -103,6 +105,11 @@ static void multiply_f32(const void *context, size_t first, size_t last, int wor
         if (p->a_scratch) {
             transpose_left(p, a, scratch + p->b_scratch);
             g.a = scratch + p->b_scratch;
+        }
+        if (p->is_thin) {
+            thin_product_run(&(thin_product){g, p->b_depth, p->b_column}, scratch,
+                             p->shares_batches ? 1 : s->threads);
+            continue;
         }
         if (p->b_scratch) {
             g.b = scratch;
@@ -184,7 +191,13 @@ static ov_status_e matmul_prepare(step *s) {
     if (s->run == run_plain) return OK;
     const bool reads_in_place =
         p->b_column == 1 && n % GEMM_PANEL == 0 && (p->m <= FEW_ROWS || n * k <= SMALL_B);
-    if (!reads_in_place) p->b_scratch = gemm_packed_count(k, n);
+    p->is_thin = thin_has_few_columns(k, n) ||
+                 (thin_has_few_rows(p->m, n) && (!reads_in_place || n * k > SMALL_B) &&
+                  (p->b_column == 1 || k >= GEMM_PANEL));
+    if (p->is_thin)
+        p->b_scratch = thin_has_few_columns(k, n) ? round_up(k * n, GEMM_PANEL) : 0;
+    else if (!reads_in_place)
+        p->b_scratch = gemm_packed_count(k, n);
     if (p->a_depth != 1) p->a_scratch = round_up(m * k, GEMM_PANEL) + m * GEMM_PANEL;
     p->shares_batches = p->batches >= (size_t)s->threads;
     s->scratch_size = (p->a_scratch + p->b_scratch) * sizeof(float) *
