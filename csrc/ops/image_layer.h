@@ -66,6 +66,7 @@ typedef struct layer {
     activation activation;
     filter_form form;
     bool has_residual;
+    bool reads_planes;  /* input 0 is channels-first, and only its `data` is used */
     bool fetches;       /* makes use of `upcoming` */
     bool prefers_whole; /* each part has a high fixed cost */
     /* Parts begin at multiples of these, rows being counted within an image; 0 allows no cut. */

@@ -1,7 +1,8 @@
 /* Standard ops as layers, so that a pipeline can hold them: sums and products, activations,
- * concatenation of channels, and upsampling by repeating pixels. */
+ * concatenation of channels, upsampling by repeating pixels, and moving channels last. */
 #include <string.h>
 
+#include "kernels/copy_kernels.h"
 #include "kernels/image_kernels.h"
 #include "ops/image_pipeline.h"
 #include "ops/math.h"
@@ -149,6 +150,27 @@ static void set_upsampling(const node *n, layer *l) {
     l->filters.transposed = true;
 }
 
+/* A Transpose that moves nothing is better left as a view. */
+static bool moves_channels_last(const node *n, const layer *l) {
+    static const int wanted[IMAGE_RANK] = {0, 2, 3, 1};
+    int order[MAX_RANK];
+    return n->op == &op_transpose && l->out_channels > 1 && layer_height(l) > 1 &&
+           transpose_order(n, order) && memcmp(order, wanted, sizeof wanted) == 0;
+}
+
+static void interleave_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+    const ptrdiff_t size = sizeof(float), pixel = size * (ptrdiff_t)l->out_channels;
+    const ptrdiff_t area = size * (ptrdiff_t)(layer_height(l) * layer_width(l));
+    for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
+        rows = adjacent_rows(b, NULL, 0, row, part->rows.last);
+        const plane p = {{sizeof(float), l->out_channels, rows * layer_width(l)},
+                         {1, size, pixel},
+                         {1, area, size}};
+        copy_kernels_get()->choose (&p)(&p, (char *)image_row(&b->out, row),
+                                        (const char *)(b->in[0].data + row * layer_width(l)));
+    }
+}
+
 bool layer_of_map(const node *n, layer *l) {
     layer_begin(n, l);
     l->params = (void *)n;
@@ -166,6 +188,9 @@ bool layer_of_map(const node *n, layer *l) {
     } else if (n->in[0]->shape.rank == IMAGE_RANK && repeats_pixels(n)) {
         l->compute = upsample_compute;
         set_upsampling(n, l);
+    } else if (moves_channels_last(n, l)) {
+        l->compute = interleave_compute;
+        l->reads_planes = true;
     }
     return l->compute != NULL;
 }

@@ -18,6 +18,7 @@ ov_status_e pipeline_layer(const node *n, arena *memory, layer *l) {
 }
 
 interval pipeline_rows_read(const node *n, const layer *l, size_t index, interval rows) {
+    if (l->reads_planes) return (interval){0};
     const int64_t height = n->in[index]->shape.dims[1];
     if (height == 1) return (interval){0, 1};
     if (index > 0) return rows;

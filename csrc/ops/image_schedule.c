@@ -3,7 +3,8 @@
  * and which images can share memory. */
 #include "ops/image_pipeline.h"
 
-/* The least that a band holds: pixels in a matrix product, and floats in any layer. */
+/* The least that a band holds: pixels in a matrix product or a transposition, and floats in any
+ * layer. */
 enum { BAND_PIXELS = 96, BAND_FLOATS = 8 << 10 };
 
 typedef struct progress {
@@ -43,7 +44,7 @@ static void size_bands(const layer *l, progress *p) {
         max_size(row_floats(l), (size_t)l->window.axes[AXIS_X].in * l->in_channels);
     p->band = div_up(BAND_FLOATS, widest);
     p->step = 1;
-    if (multiplies_matrices(l)) {
+    if (multiplies_matrices(l) || l->reads_planes) {
         p->band = max_size(p->band, div_up(BAND_PIXELS, layer_width(l)));
         p->step = p->band = round_up(p->band, l->row_step);
     }

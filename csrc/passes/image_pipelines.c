@@ -50,7 +50,8 @@ static void tell_inputs(member *members, const node *n, const layer *l) {
     for (size_t i = 0; i < n->in_count; i++) {
         member *input = &members[n->in[i]->producer->id];
         const shape *s = &n->in[i]->shape;
-        if (!m->root || s->rank != IMAGE_RANK || s->dims[0] != n->out[0]->shape.dims[0] ||
+        if (!m->root || l->reads_planes || s->rank != IMAGE_RANK ||
+            s->dims[0] != n->out[0]->shape.dims[0] ||
             (input->readers && input->readers != m->root)) {
             input->read_elsewhere = true;
             continue;
@@ -72,6 +73,8 @@ static void place_layer(grouping *g, const node *n, const layer *l, size_t slice
     const double saved = (double)value_count(n->out[0]) * ROUND_TRIP_COST + STEP_COST;
     const bool joins = m->readers && !m->read_elsewhere && repeated <= saved &&
                        g->members[m->readers->id].size < MOST_PIPELINE_LAYERS - 1;
+    /* A lone layer shares out its work better than a pipeline does. */
+    if (l->reads_planes && (!joins || g->members[m->readers->id].size == 1)) return;
     if (!joins && layer_height(l) < slices) return;
     if (!joins) m->overlap = 0;
     m->root = joins ? m->readers : n;
