@@ -1,0 +1,348 @@
+/* Conversions. Each entry gets a key, its offset in a dense tensor with the axes in the target's
+ * order. The entries are sorted by key, and the target is built from them. */
+#include <string.h>
+
+#include "base/sparse.h"
+
+enum { CHUNK = 256 };
+
+/* Goes through a tensor's entries in the order in which they are stored. */
+typedef struct cursor {
+    const sparse_layout *layout;
+    int64_t weights[MAX_RANK]; /* by axis */
+    size_t next, end;
+    size_t nodes[MAX_RANK]; /* on each level above the entries */
+    int64_t keys[CHUNK];
+} cursor;
+
+/* `order` may be NULL for row-major. */
+static void key_weights(const shape *s, const int32_t *order, int64_t *weights) {
+    int64_t weight = 1;
+    for (int level = s->rank; level--;) {
+        const int axis = order ? order[level] : level;
+        weights[axis] = weight;
+        weight *= s->dims[axis];
+    }
+}
+
+static void cursor_start(cursor *c, const sparse *s, const int32_t *order) {
+    const sparse_layout *l = &s->layout;
+    c->layout = l;
+    c->next = 0;
+    c->end = l->nnz;
+    /* SciPy drops entries in place, at times unasked, from arrays that may be shared with us. */
+    if (l->format == PYOV_FORMAT_CSR || l->format == PYOV_FORMAT_CSC)
+        c->end = min_size(c->end, (size_t)index_at(l->indptr, l->indptr->count - 1));
+    memset(c->nodes, 0, sizeof c->nodes);
+    key_weights(&s->shape, order, c->weights);
+}
+
+/* Moves to the ancestors of an entry, and gives their part of its key. */
+static int64_t climb(cursor *c, size_t child) {
+    const sparse_layout *l = c->layout;
+    int64_t key = 0;
+    for (int d = (int)l->rank - 1; d--;) {
+        while ((size_t)index_at(&l->indptr[d], c->nodes[d] + 1) <= child) c->nodes[d]++;
+        const int64_t coordinate = l->format == PYOV_FORMAT_CSF
+                                       ? index_at(&l->indices[d], c->nodes[d])
+                                       : (int64_t)c->nodes[d];
+        key += coordinate * c->weights[l->axis_order[d]];
+        child = c->nodes[d];
+    }
+    return key;
+}
+
+static void add_coordinates(const index_array *a, size_t first, size_t count, int64_t weight,
+                            int64_t *keys) {
+    const index_array own = *a;
+    for (size_t i = 0; i < count; i++) keys[i] += index_at(&own, first + i) * weight;
+}
+
+/* Fills `keys` for the next entries, and returns how many; the first is number `next` less that. */
+static size_t cursor_read(cursor *c) {
+    const sparse_layout *l = c->layout;
+    const size_t first = c->next, count = min_size(CHUNK, c->end - first);
+    const int last = (int)l->rank - 1, arrays = sparse_indices_count(l);
+    const bool is_tree = l->format != PYOV_FORMAT_COO;
+    if (!is_tree) memset(c->keys, 0, count * sizeof *c->keys);
+    for (size_t i = 0; is_tree && i < count;) {
+        const int64_t key = climb(c, first + i);
+        const size_t end = (size_t)index_at(&l->indptr[last - 1], c->nodes[last - 1] + 1) - first;
+        for (; i < min_size(end, count); i++) c->keys[i] = key;
+    }
+    for (int d = is_tree ? arrays - 1 : 0; d < arrays; d++)
+        add_coordinates(&l->indices[d], first, count, c->weights[l->axis_order[is_tree ? last : d]],
+                        c->keys);
+    c->next += count;
+    return count;
+}
+
+bool sparse_is_canonical(const sparse *s) {
+    cursor c;
+    cursor_start(&c, s, s->layout.axis_order);
+    int64_t last = -1;
+    for (size_t count; (count = cursor_read(&c)) != 0;)
+        for (size_t i = 0; i < count; last = c.keys[i++])
+            if (c.keys[i] <= last) return false;
+    return true;
+}
+
+/* to[at] += from[index]. Integers wrap. */
+static inline void add_value(element_type type, void *to, size_t at, const void *from,
+                             size_t index) {
+    if (type == F32)
+        ((float *)to)[at] += ((const float *)from)[index];
+    else if (type == F64)
+        ((double *)to)[at] += ((const double *)from)[index];
+    else if (type == F16)
+        element_set_real(F16, to, at,
+                         element_get_real(F16, to, at) + element_get_real(F16, from, index));
+    else
+        element_set_int(type, to, at,
+                        (int64_t)((uint64_t)element_get_int(type, to, at) +
+                                  (uint64_t)element_get_int(type, from, index)));
+}
+
+void sparse_densify(const sparse *s, void *dense) {
+    const sparse_layout *l = &s->layout;
+    const size_t bytes = type_bytes(l->type, shape_count(&s->shape));
+    if (bytes) memset(dense, 0, bytes);
+    cursor c;
+    cursor_start(&c, s, NULL);
+    for (size_t count; (count = cursor_read(&c)) != 0;)
+        for (size_t i = 0; i < count; i++)
+            add_value(l->type, dense, (size_t)c.keys[i], l->values, c.next - count + i);
+}
+
+typedef struct entry {
+    int64_t key;
+    size_t value; /* its position among the source's values */
+} entry;
+
+typedef struct entry_list {
+    entry *items;
+    size_t count;
+    const void *values;
+} entry_list;
+
+/* A stable radix sort, so that duplicates add up in the order in which they were stored. */
+static ov_status_e sort_entries(entry_list *list) {
+    enum { DIGIT = 11, BUCKETS = 1 << DIGIT };
+    uint64_t bits = 0;
+    bool sorted = true;
+    for (size_t i = 0; i < list->count; i++) {
+        bits |= (uint64_t)list->items[i].key;
+        sorted &= !i || list->items[i - 1].key <= list->items[i].key;
+    }
+    if (sorted) return OK;
+    entry *to = mem_alloc(list->count, sizeof *to);
+    if (!to) return fail_no_memory();
+    for (int shift = 0; bits; shift += DIGIT, bits >>= DIGIT) {
+        entry *from = list->items;
+        size_t starts[BUCKETS + 1] = {0};
+        for (size_t i = 0; i < list->count; i++)
+            starts[(from[i].key >> shift & (BUCKETS - 1)) + 1]++;
+        for (size_t i = 1; i < BUCKETS; i++) starts[i] += starts[i - 1];
+        for (size_t i = 0; i < list->count; i++)
+            to[starts[from[i].key >> shift & (BUCKETS - 1)]++] = from[i];
+        list->items = to;
+        to = from;
+    }
+    mem_free(to);
+    return OK;
+}
+
+static inline uint64_t bits_at(const void *data, size_t index, size_t size) {
+    const char *at = (const char *)data + index * size;
+    uint64_t bits = 0;
+    switch (size) {
+    case 1: return (uint8_t)*at;
+    case 2: return memcpy(&bits, at, 2), bits;
+    case 4: return memcpy(&bits, at, 4), bits;
+    default: return memcpy(&bits, at, 8), bits;
+    }
+}
+
+/* Gives the tensor its values, and leaves one entry for each key. */
+static ov_status_e merge_values(sparse *s, entry_list *list) {
+    const element_type type = s->layout.type;
+    const size_t size = type_size(type);
+    char *values = sparse_alloc(s, list->count + sizeof(uint64_t), size);
+    if (!values) return fail_no_memory();
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const entry e = list->items[i];
+        if (kept && list->items[kept - 1].key == e.key) {
+            add_value(type, values, kept - 1, list->values, e.value);
+            continue;
+        }
+        const uint64_t bits = bits_at(list->values, e.value, size);
+        memcpy(values + kept * size, &bits, sizeof bits);
+        list->items[kept++] = e;
+    }
+    s->layout.nnz = list->count = kept;
+    s->layout.values = values;
+    return OK;
+}
+
+static void *add_array(sparse *s, index_array *a, element_type type, size_t count) {
+    void *data = sparse_alloc(s, count, type_size(type));
+    *a = (index_array){type, data, count, 1};
+    return data;
+}
+
+static ov_status_e build_compressed(sparse *s, const entry_list *list, element_type type) {
+    sparse_layout *l = &s->layout;
+    const size_t lines = (size_t)l->dims[l->axis_order[0]];
+    const int64_t length = l->dims[l->axis_order[1]];
+    void *indptr = add_array(s, l->indptr, type, lines + 1);
+    void *indices = add_array(s, l->indices, type, list->count);
+    if (!indptr || !indices) return fail_no_memory();
+    index_set(type, indptr, 0, 0);
+    for (size_t line = 0, i = 0; line < lines; line++) {
+        const int64_t start = (int64_t)line * length;
+        for (; i < list->count && list->items[i].key - start < length; i++)
+            index_set(type, indices, i, list->items[i].key - start);
+        index_set(type, indptr, line + 1, (int64_t)i);
+    }
+    return OK;
+}
+
+/* From the last level up. Each level leaves in the list the keys of the one above. */
+static ov_status_e build_levels(sparse *s, entry_list *list, element_type type) {
+    sparse_layout *l = &s->layout;
+    for (int d = s->shape.rank; d--;) {
+        const int64_t length = l->dims[l->axis_order[d]];
+        void *indices = add_array(s, &l->indices[d], type, list->count);
+        if (!indices) return fail_no_memory();
+        for (size_t i = 0; i < list->count; i++) {
+            index_set(type, indices, i, list->items[i].key % length);
+            list->items[i].key /= length;
+        }
+        if (l->format == PYOV_FORMAT_COO || d == 0) continue;
+        size_t parents = 0;
+        for (size_t i = 0; i < list->count; i++)
+            if (!parents || list->items[parents - 1].key != list->items[i].key)
+                list->items[parents++] = (entry){list->items[i].key, i};
+        void *indptr = add_array(s, &l->indptr[d - 1], type, parents + 1);
+        if (!indptr) return fail_no_memory();
+        for (size_t i = 0; i <= parents; i++)
+            index_set(type, indptr, i, (int64_t)(i < parents ? list->items[i].value : list->count));
+        list->count = parents;
+    }
+    return OK;
+}
+
+static ov_status_e choose_index_type(const sparse_layout *l, element_type *type) {
+    int64_t largest = l->format == PYOV_FORMAT_COO ? 0 : (int64_t)l->nnz;
+    for (int d = (int)l->rank - sparse_indices_count(l); d < l->rank; d++)
+        if (l->dims[l->axis_order[d]] - 1 > largest) largest = l->dims[l->axis_order[d]] - 1;
+    if (*type == DYNAMIC) *type = largest <= INT32_MAX ? I32 : I64;
+    if ((unsigned)*type >= TYPE_COUNT || !type_in(*type, TYPES_INDEX))
+        return fail(PARAMETER_MISMATCH, "index_type is not an integer type of 8 to 64 bits");
+    if (largest <= index_limit(*type)) return OK;
+    return fail(PARAMETER_MISMATCH, "index_type is %s, expected one that holds %" PRId64,
+                type_name(*type), largest);
+}
+
+static ov_status_e build(sparse *s, entry_list *list, element_type index_type) {
+    if (!list->items) return fail_no_memory();
+    TRY(sort_entries(list));
+    TRY(merge_values(s, list));
+    TRY(choose_index_type(&s->layout, &index_type));
+    return sparse_indices_count(&s->layout) < s->shape.rank ? build_compressed(s, list, index_type)
+                                                            : build_levels(s, list, index_type);
+}
+
+/* Builds `*out` from the list, whose items it frees, and which has none if memory ran out. */
+static ov_status_e finish(entry_list *list, element_type index_type, sparse **out) {
+    const ov_status_e status = build(*out, list, index_type);
+    mem_free(list->items);
+    if (status == OK) return OK;
+    sparse_release(*out);
+    *out = NULL;
+    return status;
+}
+
+static ov_status_e begin(element_type type, const shape *s, const char *const *names,
+                         const pyov_sparse_target_t *target, sparse **out) {
+    sparse_layout l = {target->format, type, s->rank, .nnz = 0};
+    if (target->dim_names) names = target->dim_names;
+    for (int i = 0; i < s->rank; i++) {
+        l.dims[i] = s->dims[i];
+        l.dim_names[i] = names ? names[i] : NULL;
+        l.axis_order[i] = target->axis_order ? target->axis_order[i] : i;
+    }
+    return sparse_begin(&l, out);
+}
+
+static entry_list list_entries(const sparse *s, const int32_t *order) {
+    cursor c;
+    cursor_start(&c, s, order);
+    const entry_list list = {mem_alloc(c.end, sizeof(entry)), c.end, s->layout.values};
+    for (size_t count, at = 0; list.items && (count = cursor_read(&c)) != 0;)
+        for (size_t i = 0; i < count; i++, at++) list.items[at] = (entry){c.keys[i], at};
+    return list;
+}
+
+ov_status_e sparse_convert(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
+    TRY(begin(s->layout.type, &s->shape, s->layout.dim_names, target, out));
+    entry_list list = list_entries(s, (*out)->layout.axis_order);
+    return finish(&list, target->index_type, out);
+}
+
+ov_status_e sparse_as_matrix(const sparse *s, bool by_columns, sparse **out) {
+    const pyov_sparse_target_t target = {.format = by_columns ? PYOV_FORMAT_CSC : PYOV_FORMAT_CSR};
+    const index_array *indices = s->layout.indices;
+    if (s->layout.format == target.format && type_size(indices->type) >= 4 &&
+        indices->stride == 1) {
+        *out = sparse_retain(s);
+        return OK;
+    }
+    const int last = s->shape.rank - 1;
+    const shape matrix = SHAPE((int64_t)shape_span(&s->shape, 0, last), s->shape.dims[last]);
+    int32_t order[MAX_RANK];
+    for (int i = 0; i <= last; i++) order[i] = !by_columns ? i : i ? i - 1 : last;
+    TRY(begin(s->layout.type, &matrix, NULL, &target, out));
+    entry_list list = list_entries(s, order);
+    return finish(&list, DYNAMIC, out);
+}
+
+/* Counts the elements that are not zero, and lists them unless `items` is NULL. It may write one
+ * item more. */
+static inline __attribute__((always_inline)) size_t scan(const tensor *t, size_t size,
+                                                         entry *items) {
+    const uint64_t mask = type_is_real(t->type) ? UINT64_MAX >> (65 - 8 * size) : UINT64_MAX;
+    const void *data = t->data;
+    size_t found = 0;
+    for (size_t i = 0, count = shape_count(&t->shape); i < count; i++) {
+        if (items) items[found].value = i;
+        found += (bits_at(data, i, size) & mask) != 0;
+    }
+    return found;
+}
+
+static size_t find_nonzeros(const tensor *t, entry *items) {
+    const size_t size = type_size(t->type);
+    return size == 4 ? scan(t, 4, items) : size == 8 ? scan(t, 8, items) : scan(t, size, items);
+}
+
+ov_status_e sparse_from_dense(const tensor *dense, const pyov_sparse_target_t *target,
+                              sparse **out) {
+    const shape *s = &dense->shape;
+    TRY(begin(dense->type, s, NULL, target, out));
+    const size_t count = find_nonzeros(dense, NULL);
+    entry_list list = {mem_alloc(count + 1, sizeof(entry)), count, dense->data};
+    if (list.items) find_nonzeros(dense, list.items);
+    int64_t weights[MAX_RANK];
+    key_weights(s, (*out)->layout.axis_order, weights);
+    bool row_major = true;
+    for (int i = 0; i < s->rank; i++) row_major &= (*out)->layout.axis_order[i] == i;
+    for (size_t i = 0; list.items && i < count; i++) {
+        int64_t offset = (int64_t)list.items[i].value, key = 0;
+        for (int axis = s->rank; !row_major && axis--; offset /= s->dims[axis])
+            key += offset % s->dims[axis] * weights[axis];
+        list.items[i].key = row_major ? offset : key;
+    }
+    return finish(&list, target->index_type, out);
+}
