@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx_text import assert_matches_ort, make_model, real, whole
+from onnx_text import assert_matches_ort, make_model, real, unknown_sizes, whole
 from support import assert_close, run_onnx, run_ort
 
-from pyov.errors import InvalidModelError
+from pyov.errors import InvalidModelError, OVError
 
 IMAGE = real(2, 4, 7, 6)
 
@@ -41,6 +41,8 @@ IMAGE = real(2, 4, 7, 6)
         (18, "y = InstanceNormalization(x, s, b)", {"s": real(4), "b": real(4)}),
         (18, "y = LpPool <kernel_shape = [3, 3], strides = [3, 2], ceil_mode = 1, p = 3> (x)", {}),
         (18, 'y = MaxPool <kernel_shape = [2, 3], strides = [2, 2], auto_pad = "VALID"> (x)', {}),
+        (18, "y = MaxPool <kernel_shape = [8, 7], strides = [2, 2], ceil_mode = 1> (x)", {}),
+        (18, "y = AveragePool <kernel_shape = [8, 7], strides = [2, 2], ceil_mode = 1> (x)", {}),
         (18, "y, y2 = MaxPool <kernel_shape = [2, 2], storage_order = 1> (x)", {}),
         (18, "m = Slice(x, a, b, c) y = Det(m)", {"a": [1], "b": [7], "c": [2]}),
         (19, 'y = Pad <mode = "wrap"> (x, p, , a)', {"p": [2, 1, 0, 3], "a": [-1, 1]}),
@@ -49,6 +51,14 @@ IMAGE = real(2, 4, 7, 6)
 )
 def test_opsets_and_attributes(opset, body, constants):
     assert_matches_ort(body, {"x": IMAGE}, constants, opset=opset)
+
+
+@pytest.mark.parametrize("body", ["y = Squeeze <axes = [0]> (x)", "y = ArgMax <axis = 1> (x)"])
+def test_sizes_that_an_op_cannot_take_fail_when_they_come(body):
+    model = make_model(body, {"x": real(1, 3)}, opset=11, shape_of=unknown_sizes)
+    assert run_onnx(model, [real(1, 3)])[0].size
+    with pytest.raises(OVError):
+        run_onnx(model, [real(2, 3) if "Squeeze" in body else real(2, 0)])
 
 
 def test_group_norm_with_a_scale_for_each_group():

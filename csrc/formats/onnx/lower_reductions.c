@@ -95,7 +95,9 @@ static value *lower_arg_extreme(call *c) {
     value *index = first_extreme(g, last ? emit_reverse(g, x, axis) : x, axis, c->row->target);
     if (last)
         index = emit_subtract(g, emit_with_scalar(g, "Subtract", dim_of(g, x, axis), 1), index);
-    return flag_attr(c, "keepdims", true) ? index : emit_squeeze(g, index, axis);
+    /* A Gather, since an empty axis has no extreme and must fail. */
+    return emit_gather(
+        g, index, flag_attr(c, "keepdims", true) ? int_vector(g, 0) : graph_add_int(g, 0), axis);
 }
 
 value *emit_softmax(graph *g, const char *op, value *x, int64_t axis) {

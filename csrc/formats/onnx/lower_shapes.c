@@ -50,10 +50,29 @@ static value *lower_flatten(call *c) {
                                product_of(g, dims_of(g, x, axis, INT64_MAX))));
 }
 
+/* OpenVINO's Squeeze keeps an axis that turns out not to be 1, where ONNX asks for an error. So
+ * unless each is known to be, this gives a Reshape to the other axes; else NULL. */
+static value *squeeze_checked(graph *g, value *x, const value *axes) {
+    if (x->shape.rank == UNKNOWN || !value_is_constant(axes)) return NULL;
+    bool dropped[MAX_RANK] = {0}, all_ones = true;
+    int64_t axis, kept[MAX_RANK];
+    for (size_t i = 0; value_int_at(axes, i, &axis) && g->status == OK; i++) {
+        const int at = known_axis(g, x, axis);
+        dropped[at] = true;
+        all_ones &= x->shape.dims[at] == 1;
+    }
+    if (all_ones) return NULL;
+    size_t count = 0;
+    for (int i = 0; i < x->shape.rank; i++)
+        if (!dropped[i]) kept[count++] = i;
+    return emit_reshape(g, x, emit_gather(g, shape_of(g, x), graph_add_ints(g, kept, count), 0));
+}
+
 static value *lower_squeeze(call *c) {
-    value *axes = input_or_ints(c, 1, "axes");
-    return axes ? emit_binary(c->g, "Squeeze", c->in[0], axes)
-                : emit_unary(c->g, "Squeeze", c->in[0]);
+    value *x = c->in[0], *axes = input_or_ints(c, 1, "axes");
+    if (!axes) return emit_unary(c->g, "Squeeze", x);
+    value *checked = squeeze_checked(c->g, x, axes);
+    return checked ? checked : emit_binary(c->g, "Squeeze", x, axes);
 }
 
 static value *lower_unsqueeze(call *c) {

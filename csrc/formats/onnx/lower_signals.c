@@ -5,17 +5,24 @@
 
 enum { LONGEST_SHORT_FRAME = 32 };
 
+static value *half_spectrum(graph *g, value *size) {
+    return emit_with_scalar(g, "Add", emit_with_scalar(g, "Divide", size, 2), 1);
+}
+
 /* `x` ends with an axis of 1 for real numbers or 2 for complex ones. `axis` is a vector that counts
  * from the front, and `size` a vector or NULL. */
 static value *transform(graph *g, value *x, value *axis, value *size, bool inverse, bool onesided) {
-    const bool from_real = onesided && !inverse;
+    const bool from_real = onesided && !inverse && shape_dim(&x->shape, -1) == 1;
     value *parts = emit_subtract(g, int_vector(g, 2), dim_of(g, x, -1));
     value *in[] = {from_real ? emit_squeeze(g, x, -1)
                              : pad_axis(g, x, -1, int_vector(g, 0), parts, NULL),
                    axis, size};
-    const char *op = onesided ? (inverse ? "IRDFT" : "RDFT") : (inverse ? "IDFT" : "DFT");
+    const char *op = inverse ? (onesided ? "IRDFT" : "IDFT") : (from_real ? "RDFT" : "DFT");
     value *y = emit(g, op, in, size ? 3 : 2, NULL)->out[0];
-    return onesided && inverse ? append_axes(g, y, 1) : y;
+    if (!onesided || from_real) return y;
+    if (inverse) return append_axes(g, y, 1);
+    return EMIT(g, "Slice", y, int_vector(g, 0),
+                half_spectrum(g, emit_gather(g, shape_of(g, y), axis, 0)), int_vector(g, 1), axis);
 }
 
 static value *length_input(call *c, size_t index) {
@@ -34,8 +41,7 @@ static value *lower_dft(call *c) {
 /* Real frames times a windowed basis, in f64. In f32 the spectrum of a short, flat frame is often
  * exactly zero where the true one is not, and vocoders divide its parts to find the phase. */
 static value *transform_short(graph *g, value *frames, value *window, value *size, bool onesided) {
-    value *bins =
-        onesided ? emit_with_scalar(g, "Add", emit_with_scalar(g, "Divide", size, 2), 1) : size;
+    value *bins = onesided ? half_spectrum(g, size) : size;
     value *steps = emit_multiply(g, append_axes(g, emit_iota(g, size), 1), emit_iota(g, bins));
     steps = append_axes(g, emit_binary(g, "FloorMod", steps, size), 1);
     value *angles = emit_divide(g, emit_scale(g, emit_convert(g, steps, F64), -2 * M_PI),
@@ -114,8 +120,7 @@ static value *mel_corners(call *c) {
 static value *lower_mel_weight_matrix(call *c) {
     graph *g = c->g;
     value *corners = mel_corners(c), *peaks = slice_between(g, corners, 0, 1, -1);
-    value *count =
-        emit_with_scalar(g, "Add", emit_with_scalar(g, "Divide", length_input(c, 1), 2), 1);
+    value *count = half_spectrum(g, length_input(c, 1));
     value *away =
         emit_subtract(g, append_axes(g, emit_convert(g, emit_iota(g, count), F64), 1), peaks);
     value *feet =
