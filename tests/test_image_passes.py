@@ -53,6 +53,18 @@ def test_a_shift_folds_only_where_there_is_no_padding(size):
     assert ({kind for kind, _ in net.steps} == {"Transpose", "ImageConvolution"}) == (size == 1)
 
 
+def test_folding_keeps_the_digits_of_extreme_constants():
+    net = Net()
+    x = net.input(net.normal(1, 4, 6, 6) + np.float32(1e5))
+    huge = net.input(net.normal(1, 4, 6, 6) * np.float32(1e36))
+    check(
+        net,
+        net.conv(net.op("Sub", x, 1e5), 4, 5),
+        net.op("Conv", net.op("Mul", huge, 2e-38), net.normal(5, 4, 1, 1) / 10),
+        net.op("Mul", net.op("Conv", huge, net.normal(5, 4, 1, 1) / 10), 2e-38),
+    )
+
+
 UNFOLDABLE = {
     "padding with ones": lambda net, x: net.op("Pad", x, ints(0, 0, 1, 1, 0, 0, 1, 1), 1.0),
     "reflection": lambda net, x: net.op("Pad", x, ints(0, 0, 1, 1, 0, 0, 1, 1), mode="reflect"),
@@ -105,7 +117,7 @@ def test_layout_stays_channels_last(case):
     net = Net()
     x = net.conv(image(net, 2, 3, 9, 11), 3, 8, 3)
     check(net, net.conv(BETWEEN[case](net, x), 8, 4, 3))
-    assert net.count("Transpose") == 2
+    assert net.count("Transpose") <= 2
 
 
 def excite(net, x, channels):

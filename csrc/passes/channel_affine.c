@@ -27,9 +27,12 @@ bool channel_affine_of(graph *g, const node *n, int axis, size_t channels, chann
     graph_fail(g, value_fetch(constant, &data));
     if (g->status != OK) return false;
     *out = (channel_affine){x, data, value_count(constant), op, swapped};
-    for (size_t i = 0; i < out->count; i++)
+    float largest = 0;
+    for (size_t i = 0; i < out->count; i++) {
         if (!isfinite(channel_scale(out, i)) || !isfinite(channel_shift(out, i))) return false;
-    return true;
+        largest = fmaxf(largest, fabsf(channel_scale(out, i)));
+    }
+    return largest > 0x1p-40f && largest < 0x1p40f;
 }
 
 bool channel_affine_scales(const channel_affine *a) {

@@ -12,8 +12,9 @@ typedef struct channel_affine {
     bool swapped; /* the constant is the first operand */
 } channel_affine;
 
-/* Whether f32 node `n` is such a node with finite constants, for `channels` channels along `axis`
- * (negative counts from the end). Failures to read the constant are recorded in `g`. */
+/* Whether f32 node `n` is such a node, for `channels` channels along `axis` (negative counts from
+ * the end), with constants that are finite and would not push weights out of range. Failures to
+ * read the constant are recorded in `g`. */
 bool channel_affine_of(graph *g, const node *n, int axis, size_t channels, channel_affine *out);
 
 bool channel_affine_scales(const channel_affine *a);

@@ -1,5 +1,7 @@
 /* Moves what precedes a convolution into it: padding with zeros, and scales and shifts of channels,
  * such as the normalisation of an input image. */
+#include <math.h>
+
 #include "ops/convolution.h"
 #include "ops/math.h"
 #include "ops/movement.h"
@@ -49,8 +51,10 @@ static bool follows_convolution(graph *g, const value *x, size_t channels) {
     return x->uses == 1 && is_convolution(x->producer);
 }
 
-/* Padding would be shifted too, so only a convolution with none can take a shift. */
+/* Padding would be shifted too, so only a convolution with none can take a shift. A large one is
+ * there to cancel most of the input, which it has to do before the sum is rounded. */
 static bool take_affine(graph *g, prologue *p) {
+    static const float LARGEST_SHIFT = 8;
     const size_t channels = (size_t)(p->shape.groups * p->shape.inputs);
     channel_affine a;
     if (p->x->uses != 1 || !channel_affine_of(g, p->x->producer, 1, channels, &a)) return false;
@@ -62,6 +66,8 @@ static bool take_affine(graph *g, prologue *p) {
         p->shift = p->scale + channels;
         for (size_t i = 0; i < channels; i++) p->scale[i] = 1;
     }
+    for (size_t i = 0; i < channels; i++)
+        if (fabsf(p->shift[i] + p->scale[i] * channel_shift(&a, i)) > LARGEST_SHIFT) return false;
     for (size_t i = 0; i < channels; i++) {
         p->shift[i] += p->scale[i] * channel_shift(&a, i);
         p->scale[i] *= channel_scale(&a, i);
