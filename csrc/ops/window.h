@@ -16,7 +16,8 @@ extern const op_def op_convolution_backprop_data, op_group_convolution_backprop_
 /* Also index_element_type = i64, axis = 0. Gives values, and indices into x flattened from `axis`
  * on. The first of equal values wins, and NaN is the largest value. */
 extern const op_def op_max_pool;
-/* Also exclude-pad = true. Positions beyond the padding never count. */
+/* Also exclude-pad = true. With ceil, what the last window overhangs counts as padding if there is
+ * any other; with ceil_torch it never counts, as in PyTorch and ONNX. */
 extern const op_def op_avg_pool;
 
 /* (x, spatial output shape) */

@@ -26,9 +26,9 @@ static ov_status_e read_setting(const node *n, const char *name, int rank, int a
     return OK;
 }
 
-static void split_padding(window_axis *a, int64_t total, pad_rule rule) {
+static void split_padding(window_axis *a, int64_t total, bool more_at_end) {
     if (total < 0) total = 0;
-    a->pad_begin = rule == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+    a->pad_begin = more_at_end ? total / 2 : total - total / 2;
     a->pad_end = total - a->pad_begin;
 }
 
@@ -39,7 +39,8 @@ static ov_status_e resolve_forward(window_axis *a, pad_rule rule, rounding_rule 
     if (is_same(rule)) {
         a->out = (a->in + a->stride - 1) / a->stride;
         if (a->kernel != UNKNOWN)
-            split_padding(a, (a->out - 1) * a->stride + window_extent(a) - a->in, rule);
+            split_padding(a, (a->out - 1) * a->stride + window_extent(a) - a->in,
+                          rule == PAD_SAME_UPPER);
         return OK;
     }
     if (a->kernel == UNKNOWN) return OK;
@@ -51,6 +52,7 @@ static ov_status_e resolve_forward(window_axis *a, pad_rule rule, rounding_rule 
                     window_extent(a), padded);
     a->out = slack / a->stride + 1;
     if (rounding == ROUND_CEIL_TORCH && window_start(a, a->out - 1) >= a->in) a->out--;
+
     return OK;
 }
 
@@ -62,7 +64,9 @@ static ov_status_e resolve_transposed(window_axis *a, pad_rule rule, int64_t ext
                     a->in, a->stride);
     full += window_extent(a) + extra;
     if (has_out) {
-        if (is_same(rule) && a->out != UNKNOWN) split_padding(a, full - a->out, rule);
+        /* The odd element is on the other side than in a convolution. */
+        if (is_same(rule) && a->out != UNKNOWN)
+            split_padding(a, full - a->out, rule == PAD_SAME_LOWER);
         return OK;
     }
     a->out = full - a->pad_begin - a->pad_end;
@@ -98,6 +102,14 @@ static ov_status_e resolve_axis(const node *n, const window_sizes *sizes, int ax
     return resolve_transposed(a, rule, extra, sizes->out != NULL);
 }
 
+/* OpenVINO's averages count what rounding up adds as padding, but only where there is any other. */
+static void pad_overhangs(window *w) {
+    bool padded = false;
+    for (int i = 0; i < WINDOW_AXES; i++) padded |= w->axes[i].pad_begin || w->axes[i].pad_end;
+    for (window_axis *a = w->axes; padded && a < w->axes + WINDOW_AXES; a++)
+        if (a->out > 0) a->pad_end = window_start(a, a->out - 1) + window_extent(a) - a->in;
+}
+
 ov_status_e window_resolve(const node *n, const window_sizes *sizes, window *w) {
     if (sizes->rank < 1 || sizes->rank > WINDOW_AXES)
         return fail(NOT_IMPLEMENTED, "there are %d spatial axes, expected 1 to 3", sizes->rank);
@@ -110,6 +122,8 @@ ov_status_e window_resolve(const node *n, const window_sizes *sizes, window *w) 
         if (a->kernel != UNKNOWN && (taps *= a->kernel) > MAX_SETTING)
             return fail(GENERAL_ERROR, "the kernel has more than %" PRId64 " taps", MAX_SETTING);
     }
+    if (node_attr(n, "rounding_type") && attr_choice(n, "rounding_type") == ROUND_CEIL)
+        pad_overhangs(w);
     return OK;
 }
 
