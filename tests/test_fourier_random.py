@@ -5,6 +5,7 @@ import pytest
 from single_op import Const, build, f32, noise, run, run_openvino, same
 
 import pyov
+from pyov import opset13
 
 pytestmark = pytest.mark.kernels
 
@@ -78,3 +79,19 @@ def test_multinomial():
         run("Multinomial", weights, 4, with_replacement=False)
     with pytest.raises(RuntimeError, match="expected probabilities, got -1"):
         run("Multinomial", -weights, 1)
+
+
+@pytest.mark.parametrize("alignment", ["tensorflow", "pytorch"])
+def test_a_seeded_series_goes_on_across_shapes(alignment):
+    dims = opset13.parameter([1], np.int64)
+    attrs = {"output_type": "f64", "global_seed": 5, "alignment": alignment}
+    numbers = opset13.node("RandomUniform", [dims, np.float64(0), np.float64(1)], **attrs)
+    compiled = pyov.compile_model(pyov.Model([numbers], [dims]))
+
+    def draw_all():
+        request = compiled.create_infer_request()
+        return np.concatenate([request.infer([[n]])[0] for n in [*range(1, 40), 3, 39, 1]])
+
+    drawn = draw_all()
+    assert len(set(drawn)) == len(drawn)
+    np.testing.assert_array_equal(draw_all(), drawn)

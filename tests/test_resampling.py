@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from single_op import SIZES, Const, build, f32, noise, run, run_onnxruntime, run_openvino, same
 
+import pyov
+
 pytestmark = pytest.mark.kernels
 TRANSFORMS = [
     "half_pixel",
@@ -207,3 +209,10 @@ def test_col2im(rng, image, kernel, strides, dilations, before, after, blocks):
     attrs = {"strides": strides, "dilations": dilations, "pads_begin": before, "pads_end": after}
     y = run("Col2Im", x.reshape(2, -1, np.prod(blocks)), image, kernel, **attrs)
     close(y, padded[(..., *(slice(b, b + d) for b, d in zip(before, image, strict=True)))])
+
+
+def test_weighted_resizing_refuses_f64():
+    x, sizes = np.arange(4.0) + 1e-12, np.array([8])
+    np.testing.assert_array_equal(run("Interpolate", x, sizes, mode="nearest"), x.repeat(2))
+    with pytest.raises(pyov.errors.UnsupportedError, match="would round an f64"):
+        run("Interpolate", x, sizes, mode="linear")

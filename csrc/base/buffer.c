@@ -5,6 +5,13 @@
 
 enum { BLOCK = 4 << 10, FETCHED_AT_ONCE = 16 << 10 };
 
+/* Such a file is read whole. The test build's is low, so that small models take both ways. */
+#ifdef PYOV_FAULT_INJECTION
+enum { SMALL_FILE = 4 << 10 };
+#else
+enum { SMALL_FILE = 1 << 20 };
+#endif
+
 typedef struct file_range {
     file *source;
     size_t offset;
@@ -52,7 +59,15 @@ static ov_status_e create_owned(size_t size, page_use use, buffer **out) {
     return OK;
 }
 
+static _Thread_local size_t allowance = SIZE_MAX;
+
+void buffer_set_allowance(size_t size) { allowance = size; }
+
 ov_status_e buffer_create(size_t size, buffer **out) {
+    *out = NULL;
+    if (size > allowance)
+        return fail(NOT_ALLOCATED, "the model expands to far more weights than its file holds");
+    if (allowance != SIZE_MAX) allowance -= size;
     return create_owned(size, PAGES_DENSE, out);
 }
 
@@ -79,6 +94,16 @@ static ov_status_e create_unfetched(file *source, size_t offset, size_t size, bu
     return OK;
 }
 
+static ov_status_e read_whole(file *source, size_t size, buffer **out) {
+    TRY(buffer_create(size, out));
+    const ov_status_e status = file_read(source, 0, size, (*out)->data);
+    if (status != OK) {
+        buffer_release(*out);
+        *out = NULL;
+    }
+    return status;
+}
+
 ov_status_e buffer_open(const char *path, buffer **out) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, hold_lock_across_fork);
@@ -86,7 +111,9 @@ ov_status_e buffer_open(const char *path, buffer **out) {
     size_t size;
     *out = NULL;
     TRY(file_open(path, &source, &size));
-    const ov_status_e status = create_unfetched(source, 0, size, out);
+    if (size > SMALL_FILE) file_watch(source);
+    const ov_status_e status =
+        size > SMALL_FILE ? create_unfetched(source, 0, size, out) : read_whole(source, size, out);
     file_release(source);
     return status;
 }

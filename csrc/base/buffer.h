@@ -26,12 +26,17 @@ MUST_USE ov_status_e buffer_create_zeroed(size_t size, buffer **out);
  * this call fails. */
 MUST_USE ov_status_e buffer_borrow(void *data, size_t size, void (*release)(void *), void *owner,
                                    buffer **out);
-/* A whole regular file, with nothing fetched. A missing file gives NOT_FOUND. */
+/* A whole regular file: a copy if it is small, or else with nothing fetched. A missing file gives
+ * NOT_FOUND. */
 MUST_USE ov_status_e buffer_open(const char *path, buffer **out);
 /* A checked range of `whole`, at an address that is a multiple of `alignment`. It shares memory
  * where it can. A slice of a file is fetched on its own, and at once if it is small. */
 MUST_USE ov_status_e buffer_slice(buffer *whole, uint64_t offset, uint64_t size, size_t alignment,
                                   buffer **out);
+
+/* Caps the sum of the sizes that this thread passes to buffer_create from now on. SIZE_MAX lifts
+ * the cap. */
+void buffer_set_allowance(size_t size);
 
 buffer *buffer_retain(buffer *b);
 void buffer_release(buffer *b);

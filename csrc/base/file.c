@@ -5,16 +5,26 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 
+enum { SECOND = 1000000000, SAMPLES = 8, SAMPLE_SIZE = 256 };
+
 struct file {
     int descriptor;
     struct stat opened;
+    bool sampled;
+    char samples[SAMPLES][SAMPLE_SIZE]; /* of the contents, evenly spread */
+    _Atomic uint64_t sampled_at;        /* the change time at which they were last the same */
     atomic_size_t references;
     char path[];
 };
+
+static uint64_t nanoseconds(struct timespec t) {
+    return (uint64_t)t.tv_sec * SECOND + (uint64_t)t.tv_nsec;
+}
 
 static ov_status_e open_regular(file *f) {
     /* Without O_NONBLOCK, opening a pipe would wait for its writer. */
@@ -57,16 +67,47 @@ void file_release(file *f) {
     mem_free(f);
 }
 
-/* A write sets the modification time before it changes any byte, so a check after reading is
- * enough. Renaming and deleting change neither this time nor the contents. */
-static bool is_unchanged(const file *f) {
-    struct stat now;
-    return fstat(f->descriptor, &now) == 0 && now.st_size == f->opened.st_size &&
-           now.st_mtim.tv_sec == f->opened.st_mtim.tv_sec &&
-           now.st_mtim.tv_nsec == f->opened.st_mtim.tv_nsec;
+/* Files are stamped by a clock that moves in ticks, of up to 2 s on some file systems. A write
+ * within the tick of the one before would leave the time as it is. */
+static void outwait_tick(uint64_t stamp) {
+    const uint64_t over = stamp + (stamp % SECOND ? 1 : 2 * SECOND);
+    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0;) {
+        const bool from_another_clock = stamp > nanoseconds(now) + SECOND / 50;
+        if (nanoseconds(now) >= over || from_another_clock) return;
+        nanosleep(&(struct timespec){.tv_nsec = SECOND / 2000}, NULL);
+    }
 }
 
-ov_status_e file_read(const file *f, size_t offset, size_t size, void *to) {
+static bool read_sample(const file *f, int index, char *to) {
+    const off_t offset = f->opened.st_size / SAMPLES * index + f->opened.st_size / SAMPLES / 2;
+    return pread(f->descriptor, to, SAMPLE_SIZE, offset) == SAMPLE_SIZE;
+}
+
+void file_watch(file *f) {
+    outwait_tick(nanoseconds(f->opened.st_ctim));
+    f->sampled = true;
+    for (int i = 0; i < SAMPLES; i++) f->sampled &= read_sample(f, i, f->samples[i]);
+    f->sampled_at = nanoseconds(f->opened.st_ctim);
+}
+
+/* A write sets the modification time before it changes any byte, so a check after reading is
+ * enough. A copy that then puts the old time back, as `cp -p` may, moves only the change time.
+ * Renaming and deleting move that too, so the samples decide. */
+static bool is_unchanged(file *f) {
+    struct stat now;
+    if (fstat(f->descriptor, &now) != 0 || now.st_size != f->opened.st_size ||
+        nanoseconds(now.st_mtim) != nanoseconds(f->opened.st_mtim))
+        return false;
+    if (!f->sampled || f->sampled_at == nanoseconds(now.st_ctim)) return true;
+    char sample[SAMPLE_SIZE];
+    for (int i = 0; i < SAMPLES; i++)
+        if (!read_sample(f, i, sample) || memcmp(sample, f->samples[i], SAMPLE_SIZE) != 0)
+            return false;
+    f->sampled_at = nanoseconds(now.st_ctim);
+    return true;
+}
+
+ov_status_e file_read(file *f, size_t offset, size_t size, void *to) {
     size_t done = 0;
     while (done < size) {
         const ssize_t got =
@@ -81,10 +122,6 @@ ov_status_e file_read(const file *f, size_t offset, size_t size, void *to) {
         return fail(GENERAL_ERROR,
                     "'%s' was changed after the model was read from it; read it again", f->path);
     return OK;
-}
-
-static uint64_t nanoseconds(struct timespec t) {
-    return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
 }
 
 file_origin file_origin_at(const file *f, size_t offset) {

@@ -86,7 +86,7 @@ ov_status_e node_propagate(node *n) {
     if (n->in_count > MOST_PORTS || n->out_count > MOST_PORTS) return OK;
     if (!n->out_count || n->out[0]->data || n->out[0]->partial) return OK;
     const knowledge known = input_knowledge(n);
-    if (known == NOTHING_KNOWN || !node_is_foldable(n)) return OK;
+    if (known == NOTHING_KNOWN || !node_is_foldable(n) || node_is_costly(n)) return OK;
     for (size_t i = 0; i < n->out_count; i++)
         if (!is_small(n->out[i], MOST_ELEMENTS)) return OK;
 

@@ -116,9 +116,9 @@ static ov_status_e create_outputs(node *n) {
     graph *g = n->graph;
     const size_t count =
         n->op->count_outputs ? n->op->count_outputs(n) : max_size(n->op->outputs, 1);
-    if (count == 0 || count > ANY_COUNT)
+    if (count == 0 || count > MAX_OUTPUTS)
         return fail(PARAMETER_MISMATCH, "it would have %zu outputs, expected 1 to %d", count,
-                    ANY_COUNT);
+                    MAX_OUTPUTS);
     value *values = arena_alloc(&g->memory, count, sizeof *values + sizeof(void *));
     if (!values) return fail_no_memory();
     n->out = (value **)(values + count);

@@ -8,6 +8,11 @@
 struct node;
 struct tensor;
 
+/* How far a random op has come, over all the plans of a request. */
+typedef struct random_series {
+    uint64_t runs, numbers;
+} random_series;
+
 /* One node, ready to run on static shapes. Pointers are aligned to their element's size only. */
 typedef struct step {
     ov_status_e (*run)(const struct step *s); /* starts as the op's; `prepare` may pick another */
@@ -20,6 +25,7 @@ typedef struct step {
     const struct node *node;           /* outlives the step */
     const char *kernel;                /* optional static text for profiles, such as "winograd" */
     struct tensor *const *dynamic_out; /* of an OP_DYNAMIC op: resize each, then fill it */
+    random_series *series;             /* of an OP_RANDOM op */
     /* The next large constant that a later step reads, to fetch into cache meanwhile; or NULL. */
     const void *upcoming;
     size_t upcoming_size;
@@ -49,9 +55,10 @@ enum {
     OP_INTERNAL = 1 << 9,     /* made by passes alone; files and users cannot name it */
     OP_ROW_WISE = 1 << 10, /* each last-axis row of output 0 depends on the same row of the inputs
                               that are not constants, and on constants that all rows share */
+    OP_COSTLY = 1 << 11,   /* may take far longer than its sizes suggest, so it waits for a run */
 };
 
-enum { ANY_COUNT = 1 << 20 };
+enum { ANY_COUNT = 1 << 20, MAX_OUTPUTS = 1 << 16 };
 #define INPUT(index) ((uint32_t)1 << (index))
 #define ALL_INPUTS UINT32_MAX
 

@@ -28,6 +28,12 @@ bool node_is_foldable(const node *n) {
     return true;
 }
 
+/* Passes make their own ops for the heavy layers. */
+bool node_is_costly(const node *n) {
+    const unsigned flags = n->op->flags;
+    return (flags & OP_COSTLY) || ((flags & OP_INTERNAL) && !(flags & OP_ELEMENTWISE));
+}
+
 static bool gives_nothing(const node *n) {
     if (n->op->flags & OP_DYNAMIC) return false;
     for (size_t i = 0; i < n->out_count; i++)

@@ -14,6 +14,8 @@ MUST_USE ov_status_e step_run_alone(const step *s);
 bool node_is_runnable(const node *n);
 /* Whether its outputs can be computed ahead of time, given its inputs. */
 bool node_is_foldable(const node *n);
+/* Whether a file could make that take hours, as with a huge window on a small input. */
+bool node_is_costly(const node *n);
 
 /* Prepares and runs a foldable node. */
 MUST_USE ov_status_e node_evaluate(const node *n, const void *const *in, void *const *out,

@@ -147,6 +147,9 @@ static ov_status_e read_scaling(const node *n, scaling *s) {
 }
 
 static ov_status_e interpolate_infer(node *n) {
+    if (n->in[0]->type == F64 && attr_choice(n, "mode") != NEAREST)
+        return fail(NOT_IMPLEMENTED, "the mode '%s' computes in f32, and would round an f64 input",
+                    attr_text(n, "mode"));
     if (n->in[0]->shape.rank == UNKNOWN) return OK;
     scaling s;
     TRY(read_scaling(n, &s));

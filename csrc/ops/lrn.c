@@ -134,6 +134,7 @@ OP_DEFINE(op_lrn) = {
     .max_inputs = 2,
     .attrs = SCHEMA(A_REQUIRED("alpha", ATTR_REAL), A_REQUIRED("beta", ATTR_REAL),
                     A_REQUIRED("bias", ATTR_REAL), A_REQUIRED("size", ATTR_INT)),
+    .flags = OP_COSTLY,
     .shape_inputs = INPUT(1),
     .native_types = TYPES_COMPUTED_REAL,
     .infer = lrn_infer,

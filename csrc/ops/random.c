@@ -1,5 +1,5 @@
 /* RandomUniform and Multinomial. With both seeds 0, every run is seeded by the system. Otherwise a
- * plan's runs give one fixed series of tensors, the first being TensorFlow's or PyTorch's. */
+ * request's runs give one fixed series of tensors, the first being TensorFlow's or PyTorch's. */
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -19,21 +19,17 @@ typedef struct generator {
     uint32_t words[TWISTER_WORDS], state[TWISTER_WORDS];
 } generator;
 
-static ov_status_e random_prepare(step *s) {
-    s->params = step_alloc(s, 1, sizeof(_Atomic uint64_t)); /* how many times it has run */
-    return s->params ? OK : fail_no_memory();
-}
-
 static ov_status_e generator_start(const step *s, bool twisted, generator *g) {
     uint64_t seeds[] = {(uint64_t)attr_int(s->node, "global_seed"),
                         (uint64_t)attr_int(s->node, "op_seed")};
     if (!seeds[0] && !seeds[1] && getentropy(seeds, sizeof seeds) != 0)
         return fail(GENERAL_ERROR, "the system gave no random seed: error %d", errno);
-    const uint64_t runs = atomic_fetch_add((_Atomic uint64_t *)s->params, 1);
+    const uint64_t runs = s->series->runs++;
     g->twisted = twisted;
     g->key = seeds[0];
     g->stream = seeds[1];
-    g->counter = runs * 256 * value_count(s->node->out[0]);
+    g->counter = s->series->numbers * 256;
+    s->series->numbers += value_count(s->node->out[0]);
     g->used = g->count = 0;
     g->state[0] = (uint32_t)(seeds[0] + runs * 0x9E3779B9U);
     for (uint32_t i = 1; twisted && i < TWISTER_WORDS; i++)
@@ -157,7 +153,6 @@ OP_DEFINE(op_random_uniform) = {
     .flags = OP_RANDOM,
     .shape_inputs = INPUT(0),
     .infer = random_uniform_infer,
-    .prepare = random_prepare,
     .run = random_uniform_run,
 };
 
@@ -181,7 +176,7 @@ static size_t tree_leaves(const node *n) {
 
 static ov_status_e multinomial_prepare(step *s) {
     s->scratch_size = 2 * tree_leaves(s->node) * sizeof(double);
-    return random_prepare(s);
+    return OK;
 }
 
 static ov_status_e build_tree(const step *s, size_t row, size_t leaves, double *tree) {

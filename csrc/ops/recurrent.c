@@ -202,7 +202,7 @@ static const attr rnn_attrs[] = {COMMON_ATTRS("tanh"), {0}};
     {                                                                                              \
         .name = (text), .opset = 5, .min_inputs = 2 + (states) + (weights),                        \
         .max_inputs = 2 + (states) + (weights), .outputs = 1 + (states), .attrs = family##_attrs,  \
-        .flags = OP_SKIPS_UNUSED | (more_flags), .native_types = TYPE_BIT(F32), .data = &(family), \
+        .flags = OP_SKIPS_UNUSED | OP_COSTLY | (more_flags), .native_types = TYPE_BIT(F32), .data = &(family), \
         .infer = infer, .prepare = prepare, .run = run                                             \
     }
 

@@ -223,6 +223,7 @@ OP_DEFINE(op_roi_align) = {
                     A_CHOICE("mode", "avg", "avg|max|max_onnx"),
                     A_CHOICE("aligned_mode", "asymmetric",
                              "asymmetric|half_pixel_for_nn|half_pixel")),
+    .flags = OP_COSTLY,
     .native_types = TYPE_BIT(F32),
     .infer = roi_align_infer,
     .prepare = roi_align_prepare,

@@ -11,6 +11,7 @@ typedef struct argument {
 } argument;
 
 static ov_status_e rebuild(const graph *body, const argument *arguments, graph **out) {
+    *out = NULL;
     rewrite r;
     TRY(rewrite_begin(&r, body, NULL));
     r.to->drops_value_names = true;

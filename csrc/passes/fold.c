@@ -2,6 +2,7 @@
 
 #include "graph/step.h"
 #include "ops/control.h"
+#include "ops/dense.h"
 #include "passes/pack_dense.h"
 #include "passes/pack_integers.h"
 #include "passes/pass.h"
@@ -35,12 +36,24 @@ static size_t total_bytes(value *const *values, size_t count) {
     return total;
 }
 
+static double work_of(const node *n, size_t made) {
+    if (n->op->moved_inputs) return (double)made;
+    const double traffic = (double)made + (double)total_bytes(n->in, n->in_count);
+    if (n->op != &op_matmul) return traffic;
+    const shape *a = &n->in[0]->shape;
+    const int64_t depth = shape_dim(a, attr_bool(n, "transpose_a") && a->rank > 1 ? -2 : -1);
+    const double speed = n->out[0]->type == F32 ? 16 : 1;
+    return traffic + (double)value_count(n->out[0]) * (double)depth / speed;
+}
+
 static bool is_affordable(folding *f, const node *n) {
     const size_t made = total_bytes(n->out, n->out_count);
-    if (made > f->budget) return false;
+    const double work = work_of(n, made);
+    if (made > f->budget || work > f->work || node_is_costly(n)) return false;
     if (made > f->most_bytes && (f->forced || made / MOST_GROWTH > total_bytes(n->in, n->in_count)))
         return false;
     f->budget -= made;
+    f->work -= work;
     return true;
 }
 
@@ -123,20 +136,17 @@ static bool may_fold(const node *n) {
     return n->op->infer && (n->out[0]->data || (has_constant_inputs(n) && node_is_foldable(n)));
 }
 
-/* The budget keeps a small file from making gigabytes of constants. */
-static ov_status_e fold_constants(graph **g, const pass_context *context,
-                                  bool (*spares)(const node *)) {
-    enum { MOST_BYTES = 16 << 20, SPARE_BYTES = 64 << 20, CHAIN_LENGTH = 6 };
+static ov_status_e fold_constants(graph **g, pass_context *context, bool (*spares)(const node *)) {
+    enum { MOST_BYTES = 16 << 20 };
     folding f = {.most_bytes = MOST_BYTES,
-                 .budget = SPARE_BYTES,
+                 .budget = context->folding_budget,
+                 .work = context->folding_work,
                  .spares = spares,
                  .threads = context->threads};
-    for (size_t i = 0; i < (*g)->node_count; i++) {
-        const node *n = (*g)->nodes[i];
-        if (n->live && n->op == &op_constant)
-            f.budget += value_bytes(n->out[0]) * MOST_GROWTH * CHAIN_LENGTH;
-    }
-    return graph_apply(g, fold_node, &f);
+    const ov_status_e status = graph_apply(g, fold_node, &f);
+    context->folding_budget = f.budget;
+    context->folding_work = f.work;
+    return status;
 }
 
 static bool is_packed_later(const node *n) { return pack_dense_reads(n) || pack_integers_reads(n); }

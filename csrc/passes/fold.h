@@ -6,6 +6,7 @@
 typedef struct folding {
     size_t most_bytes; /* of one node's outputs, unless they are in proportion to its inputs */
     size_t budget;     /* bytes that may still be made in all */
+    double work;       /* bytes that may still be read or written, a multiply-add counting as one */
     /* By node id of `source`: nodes to fold whatever their size, and whose failure is an error. */
     const bool *forced;
     const graph *source;

@@ -9,6 +9,9 @@ typedef struct pass_context {
     int threads;            /* must not change a result's bits */
     buffer *weights;        /* the block that pass_add_weights is filling */
     size_t weights_used, weights_total;
+    /* What AT_COMPILE folding may still make and do, in all bodies together: see `folding`. */
+    size_t folding_budget;
+    double folding_work;
     /* Set by an AT_PLAN pass that made shapes depend on data. The later passes then wait for the
      * stages that the graph is cut into. */
     bool unsettled;

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "graph/step.h"
 #include "ops/control.h"
+#include "passes/budget.h"
 #include "runtime/plan.h"
 
 pass_context compiled_model_pass_context(const compile_options *options) {
@@ -45,13 +46,29 @@ static ov_status_e optimize(compiled_model *m, const graph *source) {
     TRY(rewrite_end(&r, &m->optimized));
 
     pass_context context = compiled_model_pass_context(&m->options);
-    const ov_status_e status = passes_run(&m->optimized, AT_COMPILE, &context);
+    const ov_status_e status = passes_run_on_budget(&m->optimized, &context);
     buffer_release(context.weights);
     TRY(status);
     return graph_apply(&m->optimized, NULL, NULL); /* dead nodes still hold their constants */
 }
 
+static bool have_same_types(const graph_port *a, const graph_port *b, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (a[i].value->type != STRING && a[i].value->type != b[i].value->type) return false;
+    return true;
+}
+
+/* Requests make tensors for the one graph's ports, and give them to the other's. */
+static ov_status_e check_ports(const graph *a, const graph *b) {
+    if (a->input_count <= b->input_count && a->output_count <= b->output_count &&
+        have_same_types(a->inputs, b->inputs, a->input_count) &&
+        have_same_types(a->outputs, b->outputs, a->output_count))
+        return OK;
+    return fail(NETWORK_NOT_READ, "the compiled graph does not have the model's ports");
+}
+
 static ov_status_e make_runnable(compiled_model *m) {
+    TRY(check_ports(m->source, m->optimized));
     TRY(check_runnable(m->optimized));
     TRY(plan_fetch_constants(m->optimized));
     return program_create(m->optimized, &m->program);

@@ -1,6 +1,8 @@
 /* Making a plan. */
 #include "runtime/plan.h"
 
+#include <math.h>
+
 #include "graph/step.h"
 #include "ops/control.h"
 #include "passes/fold.h"
@@ -17,6 +19,7 @@ static ov_status_e specialize(plan *p, const request *owner, tensor *const *inpu
     const stage *s = p->stage;
     folding f = {.most_bytes = MOST_FOLDED_BYTES,
                  .budget = FOLDING_BUDGET,
+                 .work = INFINITY,
                  .forced = s->forced,
                  .source = s->graph,
                  .threads = owner->model->options.threads};
@@ -99,6 +102,7 @@ static ov_status_e prepare_step(plan *p, request *owner, const node *n, step *s)
     else
         TRY(step_prepare(s, n, owner->model->options.threads, &p->memory));
     if (n->op->flags & OP_DYNAMIC) TRY(add_dynamic_outputs(s));
+    if (n->op->flags & OP_RANDOM) TRY(request_find_series(owner, n, &s->series));
     return fetch_inputs(n, s->view_offsets != NULL);
 }
 

@@ -44,6 +44,7 @@ static void release_tensors(tensor **tensors, size_t count) {
 void request_free(request *r) {
     if (!r) return;
     executor_free(r->executor);
+    arena_clear(&r->memory);
     release_tensors(r->inputs, r->model->source->input_count);
     release_tensors(r->outputs, r->model->source->output_count);
     compiled_model_release(r->model);
@@ -151,6 +152,32 @@ ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const 
 }
 
 ov_status_e request_infer(request *r) { return request_infer_with(r, r->inputs, r->outputs); }
+
+/* A tree that branches on the bits of the key. */
+typedef struct series_entry {
+    uint64_t key;
+    random_series series;
+    struct series_entry *children[2];
+} series_entry;
+
+static uint64_t mix(uint64_t hash, uint64_t x) {
+    hash = (hash ^ x) * 0x9E3779B97F4A7C15;
+    return hash ^ hash >> 32;
+}
+
+ov_status_e request_find_series(request *r, const node *n, random_series **out) {
+    uint64_t key = 1;
+    for (const attr *a = n->attrs; a && a->name; a++)
+        if (a->kind == ATTR_INT) key = mix(key, (uint64_t)a->integer);
+    for (const char *c = n->name; c && *c; c++) key = mix(key, (unsigned char)*c);
+    series_entry **at = &r->series;
+    for (uint64_t path = key; *at && (*at)->key != key; path >>= 1) at = &(*at)->children[path & 1];
+    if (!*at) *at = arena_alloc(&r->memory, 1, sizeof **at);
+    if (!*at) return fail_no_memory();
+    (*at)->key = key;
+    *out = &(*at)->series;
+    return OK;
+}
 
 ov_status_e request_profile(const request *r, step_profile **steps, size_t *count) {
     *count = executor_profile(r->executor, NULL);

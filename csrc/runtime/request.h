@@ -15,6 +15,8 @@ typedef struct request {
     /* Optional: called on the running thread before each step, and may set `cancelled`. */
     void (*poll)(struct request *r);
     void *poll_context;
+    struct series_entry *series;
+    arena memory;
 } request;
 
 MUST_USE ov_status_e request_create(compiled_model *model, request **out);
@@ -31,6 +33,9 @@ MUST_USE ov_status_e request_infer(request *r);
 /* Runs on the caller's, which need not be counted (they may be on the stack). Inputs are checked
  * and never written. Each output must have its port's type, and is resized. */
 MUST_USE ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs);
+
+/* The series of a random node, which its name and seeds identify from one plan to the next. */
+MUST_USE ov_status_e request_find_series(request *r, const node *n, random_series **out);
 
 typedef struct step_profile {
     const node *node;    /* with static shapes; valid until the next inference */

@@ -2,6 +2,8 @@
 
 #include "formats/archive/coding.h"
 
+enum { MOST_UNLISTED_OUTPUTS = 8 }; /* a later release may give an op more */
+
 static const unsigned char *take(cursor *c, size_t size) {
     if (size > (size_t)(c->end - c->at)) c->damaged = true;
     if (c->damaged) return NULL;
@@ -154,6 +156,7 @@ static ov_status_e decode_labels(decoder *d, node *n, block *of_constant) {
     TRY(check(d));
     n->name = graph_text(d->g, decode_text(d->c));
     const size_t count = decode_below(d->c, n->out_count + 1);
+    if (n->out_count - count > MOST_UNLISTED_OUTPUTS) d->c->damaged = true;
     TRY(mem_reserve(&d->values, &d->value_capacity, d->value_count + count, sizeof *d->values));
     for (size_t i = 0; i < count; i++) {
         TRY(decode_texts(d, true, &n->out[i]->names));

@@ -125,6 +125,10 @@ node *layer_add(graph *g, const layer *l, const char *op, value *const *in, size
 }
 
 void layer_give(const layer *l, const node *n) {
+    enum { MOST_UNLISTED_OUTPUTS = 8 }; /* an older version of an op may have fewer */
+    if (n->out_count > l->out_count + MOST_UNLISTED_OUTPUTS)
+        graph_fail(n->graph, fail(NETWORK_NOT_READ, "it has %zu outputs, but only %zu ports",
+                                  n->out_count, l->out_count));
     for (size_t i = 0; i < min_size(l->out_count, n->out_count); i++) l->out[i] = n->out[i];
 }
 
