@@ -28,6 +28,12 @@ SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 # Optimised for size: what reads and rewrites graphs, and the API but for its inference calls.
 COLD = re.compile(r"csrc/(formats/(?!archive)|passes/(?!pack_)|api/(?!pyov_call|ov_infer|async))")
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
+# Not setuptools' build_temp, which an editable install throws away.
+OBJECTS = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
+LINK_LIBRARY = [
+    "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete,--version-script=csrc/exports.map",
+    *("-lexpat", "-lm"),
+]
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
 AVX512 = ["-DKERNEL_AVX512", "-mfma", "-mf16c", *(f"-mavx512{x}" for x in ("f", "bw", "dq", "vl"))]
@@ -170,14 +176,11 @@ class Build(build_ext):
 
     def build_extensions(self) -> None:
         check_toolchain()
-        # Not build_temp, which an editable install throws away.
-        temp = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
-        temp, extra = (temp / "slim", SLIM) if self.slim else (temp, [])
+        temp, extra = (OBJECTS / "slim", SLIM) if self.slim else (OBJECTS, [])
         library = Path(self.get_ext_fullpath("pyov.libpyov"))
         library.parent.mkdir(parents=True, exist_ok=True)
         link = [*CC, *CFLAGS, "-shared", "-pthread", *(["-s"] if self.slim else []), *LDFLAGS]
-        options = "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete,--version-script=csrc/exports.map"
-        run(*link, *compile_library(temp, extra=extra), options, "-lexpat", "-lm", "-o", library)
+        run(*link, *compile_library(temp, extra=extra), *LINK_LIBRARY, "-o", library)
         binding = self.get_ext_fullpath("pyov._ffi")
         run(*link, self.compile_binding(temp, extra), library, "-Wl,-rpath,$ORIGIN", "-o", binding)
 

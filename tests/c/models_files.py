@@ -295,7 +295,7 @@ def write(stem, body, inputs, constants, tolerance):
     stem.with_suffix(".values").write_bytes(model.SerializeToString())
 
 
-if __name__ == "__main__":
+def list_cases():
     dense_cases()
     attention_cases()
     convolution_cases()
@@ -308,5 +308,9 @@ if __name__ == "__main__":
     rarer_function_cases()
     sampling_cases()
     selection_cases()
+
+
+if __name__ == "__main__":
+    list_cases()
     for case_name, parts in CASES.items():
         write(Path(sys.argv[1], case_name), *parts)

@@ -1,16 +1,8 @@
 /* Runs the cases that models_files.py wrote into a folder. It needs neither the public API nor
- * expat, so it also runs where only a cross-compiler and an emulator are at hand.
- *
- * NAME.onnx is a model. NAME.values is a model with constant outputs: the tolerance, then the
- * inputs, then the expected results. */
-#include <glob.h>
+ * expat, so it also runs where only a cross-compiler and an emulator are at hand. */
 #include <math.h>
-#include <stdio.h>
-#include <string.h>
 
-#include "formats/onnx/onnx.h"
-#include "kernels/cpu.h"
-#include "runtime/request.h"
+#include "cases.h"
 
 static const double bf16_tolerance = 0.05;
 
@@ -19,25 +11,6 @@ typedef struct test_case {
     request *one_thread, *three_threads, *bf16;
 } test_case;
 
-static ov_status_e read_graph(const char *path, graph **out) {
-    buffer *file;
-    TRY(buffer_open(path, &file));
-    const ov_status_e status = onnx_read(file, path, out);
-    buffer_release(file);
-    return status;
-}
-
-static ov_status_e bind(request *r, size_t index, const value *given) {
-    const void *data;
-    tensor *input;
-    TRY(value_fetch(given, &data));
-    TRY(tensor_create(given->type, &given->shape, &input));
-    memcpy(input->data, data, tensor_bytes(input));
-    const ov_status_e status = request_set_input(r, index, input);
-    tensor_release(input);
-    return status;
-}
-
 /* Twice, since the second run reuses the plan and finds old values in its memory. */
 static ov_status_e run(const test_case *c, compile_options options, request **out) {
     compiled_model *compiled;
@@ -45,8 +18,7 @@ static ov_status_e run(const test_case *c, compile_options options, request **ou
     const ov_status_e status = request_create(compiled, out);
     compiled_model_release(compiled);
     TRY(status);
-    for (size_t i = 0; i < c->model->input_count; i++)
-        TRY(bind(*out, i, c->values->outputs[1 + i].value));
+    TRY(bind_inputs(*out, c->values));
     TRY(request_infer(*out));
     return request_infer(*out);
 }
@@ -84,11 +56,8 @@ static ov_status_e check_output(const test_case *c, size_t index, double toleran
 }
 
 static ov_status_e check(test_case *c, const char *model_path) {
-    char values_path[4096];
-    const int stem = (int)(strlen(model_path) - strlen(".onnx"));
-    snprintf(values_path, sizeof values_path, "%.*s.values", stem, model_path);
     TRY(read_graph(model_path, &c->model));
-    TRY(read_graph(values_path, &c->values));
+    TRY(read_values(model_path, &c->values));
     double tolerance;
     if (!value_as_real(c->values->outputs[0].value, &tolerance))
         return fail(GENERAL_ERROR, "the values do not start with a tolerance");
@@ -102,30 +71,15 @@ static ov_status_e check(test_case *c, const char *model_path) {
     return OK;
 }
 
-static bool passes(const char *model_path) {
+static ov_status_e check_model(const char *path) {
     test_case c = {0};
-    const bool passed = check(&c, model_path) == OK;
-    if (!passed) printf("%s: %s\n", strrchr(model_path, '/') + 1, error_message());
+    const ov_status_e status = check(&c, path);
     request_free(c.one_thread);
     request_free(c.three_threads);
     request_free(c.bf16);
     graph_release(c.model);
     graph_release(c.values);
-    return passed;
+    return status;
 }
 
-int main(int argc, char **argv) {
-    char pattern[4096];
-    glob_t models;
-    snprintf(pattern, sizeof pattern, "%s/*.onnx", argc == 2 ? argv[1] : ".");
-    if (glob(pattern, 0, NULL, &models) != 0) {
-        printf("nothing matches %s\n", pattern);
-        return 1;
-    }
-    const size_t count = models.gl_pathc;
-    size_t passed = 0;
-    for (size_t i = 0; i < count; i++) passed += passes(models.gl_pathv[i]);
-    globfree(&models);
-    printf("%s: %zu of %zu models passed\n", isa_name(cpu_isa()), passed, count);
-    return passed != count;
-}
+int main(int argc, char **argv) { return check_cases(argc, argv, check_model); }

@@ -1,0 +1,124 @@
+"""Writes the fuzz targets' first inputs, from models that the tests generate.
+
+    python tests/fuzz/seeds.py FOLDER [--all]
+
+With --all it runs the whole test suite, and keeps the small models that pass through the library.
+"""
+
+import collections
+import contextlib
+import hashlib
+import io
+import re
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TESTS))
+
+import pyov  # noqa: E402
+
+LARGEST = 12_000
+OF_A_KIND = 2
+STRINGS = ["NCHW\0NHWC", "[N,C,...,time]\0[time,...,N,C]", "N...C\0NC...", "?HW?\0[?,W,H,?]"]
+STRINGS += ["1,3,224,224", "?,2..8,..5,3..,-1", "[1, ?]", "...", "**SCALAR**"]
+
+
+class Seeds:
+    """Keeps a few inputs for each combination of words, which are mostly ops and attributes."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.kinds = collections.Counter()
+
+    def is_new(self, target, data):
+        kind = target, frozenset(re.findall(rb"[A-Z][A-Za-z]{2,}|[a-z_]{5,}", data))
+        self.kinds[kind] += 1
+        return self.kinds[kind] <= OF_A_KIND
+
+    def add(self, target, data):
+        if len(data) <= LARGEST and self.is_new(target, data):
+            (self.folder / target).mkdir(parents=True, exist_ok=True)
+            (self.folder / target / hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+    def add_ir(self, xml, weights):
+        """Without the dimensions of ports, which the reader skips."""
+        self.add("ir", re.sub(rb"\t|\s*<dim>[^<]*</dim>", b"", xml) + b"\0" + weights)
+
+    def add_file(self, path):
+        if path.stat().st_size > 4 * LARGEST:
+            return
+        if path.suffix == ".xml":
+            self.add_ir(path.read_bytes(), path.with_suffix(".bin").read_bytes())
+        else:
+            self.add("onnx", path.read_bytes())
+
+    def add_compiled(self, compiled):
+        """Gives whether it is of a new kind."""
+        compiled.export_model(stream := io.BytesIO())
+        exported = stream.getvalue()
+        offset, size = struct.unpack_from("<QQ", exported, 16)
+        index = exported[offset : offset + size]
+        if len(exported) > LARGEST or not self.is_new("source", index):
+            return False
+        self.add("exported", exported)
+        if index.startswith(b"\0\0"):  # no tag and no blocks, and then the graph
+            self.add("exported", index[2:])
+        return True
+
+    def add_model(self, model):
+        with tempfile.TemporaryDirectory() as folder:
+            pyov.save_model(model, Path(folder, "model.xml"), compress_to_fp16=False)
+            self.add_file(Path(folder, "model.xml"))
+
+
+def watch_library(seeds):
+    read_model, compile_model = pyov.Core.read_model, pyov.Core.compile_model
+
+    def keep(model, weights=None):
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            if isinstance(model, bytes) and not model.startswith(b"<"):
+                seeds.add("onnx", model)
+            elif isinstance(model, bytes):
+                seeds.add_ir(model, weights if isinstance(weights, bytes) else b"")
+            else:
+                seeds.add_file(Path(model))
+
+    def reading(core, model, weights=None, *rest):
+        keep(model, weights)
+        return read_model(core, model, weights, *rest)
+
+    def compiling(core, model, *rest, **named):
+        keep(model)
+        compiled = compile_model(core, model, *rest, **named)
+        with contextlib.suppress(pyov.OVError):
+            if isinstance(model, pyov.Model) and seeds.add_compiled(compiled):
+                seeds.add_model(model)
+        return compiled
+
+    pyov.Core.read_model, pyov.Core.compile_model = reading, compiling
+
+
+def main(folder, *options):
+    from random_graphs import random_model
+
+    seeds = Seeds(Path(folder))
+    watch_library(seeds)
+    for text in STRINGS:
+        seeds.kinds.clear()
+        seeds.add("strings", text.encode())
+    core = pyov.Core()
+    for seed in range(150):
+        core.compile_model(core.read_model(random_model(seed)[0].SerializeToString()))
+    if "--all" in options:
+        import pytest
+
+        # ONNX's node cases are not ours. A test may well fail with the library being watched.
+        skipped = f"--ignore={TESTS / 'test_onnx_nodes.py'}"
+        pytest.main(["-q", "--tb=no", "-m", "not models", skipped, *options[1:]])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
