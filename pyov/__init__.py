@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ._async_queue import AsyncInferQueue
     from ._infer_request import InferRequest
     from ._profile import ProfilingInfo
+    from ._sparse import SparseTensor
     from .layout_helpers import get_batch, set_batch
 
 __version__ = "0.1.0"
@@ -47,6 +48,7 @@ __all__ = [
     "ProfilingInfo",
     "RTMap",
     "Shape",
+    "SparseTensor",
     "Strides",
     "Tensor",
     "Type",

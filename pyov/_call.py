@@ -10,7 +10,7 @@ import numpy as np
 from numpy import empty, ndarray
 
 from ._capi import CData, check, create, error_for, ffi, lib
-from ._convert import as_array, convert_exactly
+from ._convert import as_array, convert_exactly, is_sparse
 from ._signature import ABSENT, Signature
 from ._tensor import Tensor, tensor_of
 from ._types import Array
@@ -72,6 +72,11 @@ class _Call:
         self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
 
     def address_of(self, port: _Input, value: object) -> CData:
+        if is_sparse(value):
+            from ._sparse import bind_sparse
+
+            bound = bind_sparse(self.request, port.index, value, port.type, port.subject)
+            return ffi.gc(ffi.cast("void *", 0), lambda _: bound)
         array, shape = port.convert(value)
         if shape != port.shape:
             # Each is forgotten before C changes, in case an interrupt comes in between.

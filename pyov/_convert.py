@@ -10,9 +10,29 @@ from ._types import Array
 from .errors import MismatchError
 
 
+def _foreign_array(value: Any) -> Array:
+    """An array-like as NumPy would see it, were it to know Arrow's tensor columns and DLPack."""
+    if hasattr(value, "num_chunks") and hasattr(value.type, "permutation"):
+        value = value.chunk(0) if value.num_chunks == 1 else value.combine_chunks()
+    if hasattr(value, "to_numpy_ndarray"):
+        if value.null_count:
+            raise ValueError(f"{value.null_count} of its tensors are null")
+        return np.asarray(value.to_numpy_ndarray())
+    if not hasattr(value, "__dlpack__"):
+        return np.asarray(value)
+    if hasattr(value, "__array__"):
+        try:
+            return np.asarray(value)
+        except TypeError:  # of a type that NumPy lacks
+            pass
+    from ._tensor import Tensor
+
+    return Tensor.from_dlpack(value)._values()
+
+
 def as_array(value: object, subject: str) -> Array:
     try:
-        array = np.asarray(value)
+        array = value if type(value) is np.ndarray else _foreign_array(value)
         return np.array(array.tolist()) if array.dtype.kind == "O" else array
     except ValueError as error:
         raise MismatchError(f"{subject} is not a rectangular array: {error}") from None

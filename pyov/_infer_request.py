@@ -15,6 +15,7 @@ from numpy import ndarray
 
 from ._call import CallPool, new_request
 from ._capi import CData, check, error_for, ffi, lib
+from ._convert import is_sparse
 from ._ports import ConstOutput, PortKey, describe_ports
 from ._signature import ABSENT, OVDict
 from ._tensor import Tensor
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from ._profile import ProfilingInfo
 
 _WAIT_SLICE_MS = 50  # Python runs its signal handlers between slices
+
+_ONLY_ARRAYS = frozenset({ndarray})
 
 _tokens = itertools.count(1)
 _by_token: weakref.WeakValueDictionary[int, InferRequest] = weakref.WeakValueDictionary()
@@ -81,7 +84,7 @@ class InferRequest:
         if type(inputs) is ndarray and not share and self._signature.input_count == 1:
             return (inputs,)
         values = self._signature.arrange(inputs)
-        if not share and Tensor not in map(type, values):
+        if not share and _ONLY_ARRAYS.issuperset(map(type, values)):
             return values
         for index, value in enumerate(values):
             if (
@@ -93,7 +96,7 @@ class InferRequest:
                 element_type = self._signature.input_types[index]
                 if element_type._native and value.dtype == element_type._dtype:
                     value = Tensor(value, shared_memory=True)
-            if isinstance(value, Tensor):
+            if isinstance(value, Tensor) or is_sparse(value):
                 self.set_input_tensor(index, value)
                 values = [*values[:index], ABSENT, *values[index + 1 :]]
         return values
@@ -236,10 +239,22 @@ class InferRequest:
         check(bind(self._handle, index, tensor._handle))
         self._lent[side, index] = tensor._lender
 
-    def set_input_tensor(self, index: Any = None, tensor: Tensor | None = None) -> None:
-        """Binds a tensor, with no copy. The index may be left out if there is one input."""
+    def _set_sparse(self, index: int, value: object) -> None:
+        from ._sparse import bind_sparse
+
+        port = self._signature.input_types[index], f"input {self._signature.input_keys[index]!r}"
+        self._lent["sparse", index] = bind_sparse(self._handle, index, value, *port)
+
+    def set_input_tensor(self, index: Any = None, tensor: Any = None) -> None:
+        """Binds a Tensor, a SparseTensor or a SciPy matrix, with no copy.
+
+        The index may be left out if there is one input.
+        """
         if tensor is None:
             index, tensor = None, index
+        if is_sparse(tensor):
+            self._set_sparse(self._signature.find_input(index), tensor)
+            return
         bind = lib.ov_infer_request_set_input_tensor_by_index
         self._set("input", bind, self._signature.find_input(index), tensor)
 

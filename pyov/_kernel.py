@@ -19,6 +19,7 @@ Kernel: TypeAlias = "tuple[CData, tuple[int, ...], np.dtype[Any], list[Layout]]"
 """The handle, the first output's shape and dtype, and those of every output."""
 
 _MOST_KEPT = 512
+_USUAL = frozenset(kind._dtype for kind in TYPES if kind._native)
 
 kernels: dict[Hashable, Kernel] = {}
 """By op, settings, and the operands' dtypes and shapes."""
@@ -30,9 +31,9 @@ class Settings:
 
 def as_operand(value: object) -> Array:
     """An array of a native dtype with the values of an array-like, on its memory if possible."""
-    if not isinstance(value, np.ndarray | Tensor) and hasattr(value, "__dlpack__"):
-        value = value if hasattr(value, "__array__") else Tensor.from_dlpack(value)
     array = as_array(value, "an operand")
+    if array.dtype in _USUAL:
+        return array
     if array.dtype.type.__module__ == "ml_dtypes":
         return array.astype(np.float32)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
@@ -85,7 +86,7 @@ def check_out(out: object, layout: Layout) -> Array:
         tensor = out if isinstance(out, Tensor) else None
         if tensor is not None and not tensor.element_type._native:
             raise MismatchError(f"out is {tensor.element_type.type_name}, expected {layout[1]}")
-        out = np.from_dlpack(out) if tensor is None else tensor.data  # type: ignore[arg-type]
+        out = np.from_dlpack(out) if tensor is None else tensor.data
     if (out.shape, out.dtype) != layout:
         raise MismatchError(f"out is {out.dtype} {out.shape}, expected {layout[1]} {layout[0]}")
     if not out.flags.writeable:
@@ -96,20 +97,28 @@ def check_out(out: object, layout: Layout) -> Array:
 def run(kernel: Kernel, arrays: Sequence[Array], outs: Sequence[Any]) -> list[Any]:
     """Runs on arrays with any strides. Gives each of `outs`, or a new array where it is None."""
     handle, _, _, layouts = kernel
-    pairs = list(zip(outs, layouts, strict=True))
-    targets = [np.empty(*layout) if o is None else check_out(o, layout) for o, layout in pairs]
-    rooms = [y if y.flags.c_contiguous else np.empty(y.shape, y.dtype) for y in targets]
-    memory = [ffi.from_buffer(np.asarray(x, order="C")) for x in (*arrays, *rooms)]
+    if len(outs) != len(layouts):
+        raise MismatchError(f"expected {len(layouts)} arrays for out, got {len(outs)}")
+    memory = [ffi.from_buffer(x if x.flags.c_contiguous else x.copy()) for x in arrays]
+    results, scattered = [], []
+    for index, out in enumerate(outs):
+        room = np.empty(*layouts[index]) if out is None else check_out(out, layouts[index])
+        results.append(room if out is None else out)
+        if not room.flags.c_contiguous:
+            target, room = room, np.empty(room.shape, room.dtype)
+            scattered.append((target, room))
+        memory.append(ffi.from_buffer(room))
     check(lib.pyov_kernel_run(handle, memory, len(memory)))
-    for target, room in zip(targets, rooms, strict=True):
-        if room is not target:
-            target[...] = room
-    return [target if out is None else out for out, target in zip(outs, targets, strict=True)]
+    for target, room in scattered:
+        target[...] = room
+    return results
 
 
 def call(
     name: Hashable, make: Callable[[], CData], arrays: Sequence[Array], *outs: Any
 ) -> list[Any]:
     """Finds the kernel that `name` and the arrays stand for, or makes it, and runs it."""
-    key = (name, *(part for x in arrays for part in (x.dtype, x.shape)))
+    key: tuple[Hashable, ...] = (name,)
+    for x in arrays:
+        key += (x.dtype, x.shape)
     return run(kernels.get(key) or remember(key, make()), arrays, outs)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import importlib
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ._capi import CData, c_names, check, create, decode, fetch, ffi, lib
 from ._convert import convert_exactly, is_sparse
-from ._kernel import Settings, as_operand, check_out
+from ._kernel import Settings, as_operand, check_out, describe
 from ._tensor import Tensor
 from ._types import TYPES, Array, Type, TypeLike
-from .errors import InvalidArgumentError, MismatchError
+from .errors import InvalidArgumentError, MismatchError, OutOfBoundsError
 
 FORMATS = ("dense", "coo", "csr", "csc", "csf")
 """By their `pyov_format_e` codes."""
+
+_Product: TypeAlias = "tuple[object, CData, tuple[int, ...], object]"
+"""Which product it is, its `pyov_operand_t`, the result's shape, and what the operand points at."""
 
 
 def _format_code(name: str) -> int:
@@ -54,9 +58,14 @@ def _vector(value: object, field: str, keep: list[Any]) -> tuple[int, CData, int
     return Type(array.dtype)._code, ffi.from_buffer(keep[-1]), array.size, 1
 
 
+def _plain(array: Array) -> Array:
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
 def lend(array: Array) -> Tensor:
     """A tensor with the array's values, on its memory if that is contiguous and aligned."""
-    return Tensor(np.require(array, requirements="CA"), shared_memory=True)
+    return Tensor(_plain(array), shared_memory=True)
 
 
 class SparseTensor:
@@ -70,11 +79,12 @@ class SparseTensor:
     - "csf": `indices` has an array for each level, and `indptr` one for each level but the last.
     """
 
-    __slots__ = ("_handle", "_layout", "_lenders")
+    __slots__ = ("_handle", "_layout", "_lenders", "_product")
     __array_ufunc__ = None  # so that NumPy leaves `array @ tensor` to us
     _handle: CData
     _layout: CData
     _lenders: object  # what keeps borrowed memory alive
+    _product: _Product  # the latest
 
     def __init__(
         self,
@@ -113,7 +123,7 @@ class SparseTensor:
     def _adopt(self, make: Callable[..., int], args: Sequence[object], lenders: object) -> None:
         self._handle = create("pyov_sparse_t", make, lib.pyov_sparse_free, *args)
         self._layout = fetch("pyov_sparse_layout_t *", lib.pyov_sparse_get_layout, self._handle)
-        self._lenders = lenders
+        self._lenders, self._product = lenders, (None, None, (), None)
 
     @staticmethod
     def _take(make: Callable[..., int], *args: object, lenders: object = None) -> SparseTensor:
@@ -181,8 +191,7 @@ class SparseTensor:
 
         A canonical tensor's arrays are shared, read-only. SciPy would sort any other's in place.
         """
-        from scipy import sparse
-
+        sparse = importlib.import_module("scipy.sparse")
         if self.format == "csf":
             return self.to_format("coo").to_scipy(copy=True)
         values = self.values.astype(np.float32) if self.dtype == np.float16 else self.values
@@ -282,7 +291,8 @@ class SparseTensor:
         return bool(fetch("bool", lib.pyov_sparse_is_canonical, self._handle))
 
     def __matmul__(self, other: Any) -> Any:
-        return multiply_sparse(self, other, None)
+        quick = _repeat_product(self, True, other)
+        return multiply_sparse(self, other, None) if quick is None else quick
 
     def __rmatmul__(self, other: Any) -> Any:
         return multiply_sparse(other, self, None)
@@ -325,12 +335,16 @@ def as_sparse(value: Any) -> SparseTensor:
     return value if isinstance(value, SparseTensor) else SparseTensor.from_scipy(value)
 
 
-def sparse_input(value: Any, element_type: Type, subject: str) -> SparseTensor:
-    """A SparseTensor or a SciPy matrix, in the type of a model's input."""
+def bind_sparse(
+    request: CData, index: int, value: Any, element_type: Type, subject: str
+) -> SparseTensor:
+    """Binds a SparseTensor or a SciPy matrix to an input. Keep the result while it is bound."""
     try:
-        return as_sparse(value).astype(element_type)
-    except (MismatchError, IndexError) as error:
+        tensor = as_sparse(value).astype(element_type)
+    except (MismatchError, OutOfBoundsError) as error:
         raise type(error)(f"{subject}: {error}") from None
+    check(lib.pyov_infer_request_set_sparse_input(request, index, tensor._handle))
+    return tensor
 
 
 def _computed_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -338,21 +352,44 @@ def _computed_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.itemsize >= 4 else np.dtype("f4" if dtype.kind == "f" else "i4")
 
 
+def _plan_product(matrix: SparseTensor, on_left: bool, array: Array) -> _Product:
+    keep: list[CData] = []
+    operand, dims = describe([array], keep), ffi.new("int64_t[]", lib.PYOV_MAX_RANK)
+    rank = fetch("int64_t", lib.pyov_sparse_matmul_shape, matrix._handle, on_left, operand, dims)
+    product = (on_left, array.dtype, array.shape), operand, tuple(dims[0:rank]), keep
+    matrix._product = product
+    return product
+
+
+def _repeat_product(matrix: SparseTensor, on_left: bool, x: Any) -> Array | None:
+    """The quick way: an array like the last one that the tensor met. Otherwise gives None."""
+    key, operand, shape, _keep = matrix._product
+    if type(x) is not np.ndarray or key != (on_left, x.dtype, x.shape):
+        return None
+    y, memory = np.empty(shape, x.dtype), ffi.from_buffer
+    handle, threads = matrix._handle, Settings.threads
+    check(lib.pyov_sparse_matmul(handle, on_left, operand, memory(_plain(x)), memory(y), threads))
+    return y
+
+
 def multiply_sparse(a: Any, b: Any, out: Any) -> Any:
     """The product of two operands, of which at least one is sparse."""
     on_left = is_sparse(a)
     matrix, other = (as_sparse(a), b) if on_left else (as_sparse(b), a)
+    if out is None and (quick := _repeat_product(matrix, on_left, other)) is not None:
+        return quick
     array = as_sparse(other).to_dense() if is_sparse(other) else as_operand(other)
+    if matrix.ndim > 2 and (not on_left or array.ndim > 2):
+        from .ops import matmul
+
+        dense = matrix.to_dense()
+        return matmul(dense, array, out) if on_left else matmul(array, dense, out)
     dtype = np.promote_types(matrix.dtype, array.dtype)
     computed = _computed_dtype(dtype)
     if computed != matrix.dtype:
         matrix = matrix._with_values(matrix.values.astype(computed))
-    array = np.require(array, computed, "CA")
-    dims = ffi.new("int64_t[]", array.shape)
-    operand = ffi.new("pyov_operand_t *", (Type(computed)._code, array.ndim, dims))
-    result = ffi.new("int64_t[]", lib.PYOV_MAX_RANK)
-    rank = fetch("int64_t", lib.pyov_sparse_matmul_shape, matrix._handle, on_left, operand, result)
-    shape = tuple(ffi.unpack(result, rank))
+    array = _plain(array.astype(computed, copy=False))
+    _, operand, shape, _keep = _plan_product(matrix, on_left, array)
     room = target = np.empty(shape, dtype) if out is None else check_out(out, (shape, dtype))
     if computed != dtype or (out is not None and not _is_free(target, array, matrix.values)):
         room = np.empty(shape, computed)

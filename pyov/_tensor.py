@@ -109,6 +109,21 @@ class Tensor:
             self._alias(tensor_of(values, Type(values.dtype), "the tensor"))
 
     @staticmethod
+    def from_dlpack(producer: object, *, copy: bool | None = None) -> Tensor:
+        """A tensor on the memory of a PyTorch tensor, or of anything else with `__dlpack__`.
+
+        Memory that is not contiguous and aligned is copied, or with `copy=False` refused.
+        """
+        from ._dlpack import receive
+
+        bits, element_type = receive(producer)
+        if copy or not (bits.flags.c_contiguous and bits.flags.aligned):
+            if copy is False:
+                raise BufferError("to share memory, a tensor must be contiguous and aligned")
+            bits = bits.copy()
+        return Tensor(bits, bits.shape, element_type)
+
+    @staticmethod
     def _take(make: Any, *args: object, lender: Array | None = None) -> Tensor:
         """The tensor that a C function gives through its last argument."""
         new = object.__new__(Tensor)
@@ -235,6 +250,26 @@ class Tensor:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self._values(), dtype) if copy else np.asarray(self._values(), dtype)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        if not self.element_type._native:
+            raise AttributeError(f"NumPy has no {self.element_type.type_name}")
+        array = self.data  # which stays valid even if the tensor is resized
+        return {**array.__array_interface__, "data": array}
+
+    def __buffer__(self, flags: int) -> memoryview:
+        return self.data.data
+
+    def __dlpack__(self, **options: Any) -> object:
+        from ._dlpack import export
+
+        return export(self.data, self.element_type, options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        from ._dlpack import CPU
+
+        return CPU
 
     def __copy__(self) -> Tensor:
         return Tensor(self)

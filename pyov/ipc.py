@@ -65,7 +65,7 @@ class _FileReader:
 
     def _read_into(self, room: Array) -> int:
         if hasattr(self._file, "readinto"):
-            return int(self._file.readinto(memoryview(room)) or 0)
+            return int(self._file.readinto(room.data) or 0)
         piece = self._file.read(len(room))
         if isinstance(piece, str):
             raise TypeError("expected a file that is open in binary mode")
@@ -166,7 +166,7 @@ def read_tensor(source: Any) -> Array | SparseTensor:
 
 
 def _write_all(sink: Any, message: Array) -> None:
-    view = memoryview(message)
+    view = message.data
     if isinstance(sink, bytearray):
         sink += view
     elif hasattr(sink, "write"):

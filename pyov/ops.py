@@ -28,7 +28,8 @@ from ._kernel import (
 from ._types import Array
 from .errors import InvalidArgumentError
 
-_from_buffer, _run = ffi.from_buffer, lib.pyov_kernel_run
+_from_buffer, _run, _BYTES = ffi.from_buffer, lib.pyov_kernel_run, ffi.typeof("char[]")
+_F32 = np.dtype(np.float32)
 
 
 class _Binary(Protocol):
@@ -56,10 +57,10 @@ def _repeat(key: tuple[Any, ...], a: Array, b: Array | None, out: Any) -> Array 
         return None
     try:
         if b is None:
-            status = _run(handle, (_from_buffer(a), _from_buffer(out, require_writable=True)), 2)
+            status = _run(handle, (_from_buffer(_BYTES, a), _from_buffer(_BYTES, out, True)), 2)
         else:
-            memory = _from_buffer(a), _from_buffer(b), _from_buffer("char[]", out, True)
-            status = _run(handle, memory, 3)
+            first, second = _from_buffer(_BYTES, a), _from_buffer(_BYTES, b)
+            status = _run(handle, (first, second, _from_buffer(_BYTES, out, True)), 3)
     except ValueError:  # not contiguous, or read-only
         return None
     if status:
@@ -67,8 +68,20 @@ def _repeat(key: tuple[Any, ...], a: Array, b: Array | None, out: Any) -> Array 
     return out  # type: ignore[no-any-return]
 
 
+def _beside(array: Array, number: Any) -> Any:
+    """A Python number in the array's dtype, if it is plain that this changes nothing."""
+    kind = array.dtype.kind
+    if type(number) in (int, float) and kind == "f" and abs(number) < 65000:
+        return np.array(number, array.dtype)
+    if type(number) is int and kind in "iu" and 0 <= number < 128:
+        return np.array(number, array.dtype)
+    return number
+
+
 def _promote(*values: Any, real: bool = False) -> list[Array]:
     """Arrays of one dtype. Python's numbers follow the arrays, as in NumPy 2."""
+    if all(type(x) is ndarray and x.dtype is _F32 for x in values):
+        return list(values)
     operands = [x if type(x) in (int, float) else as_operand(x) for x in values]
     dtype = np.result_type(*operands)
     if real and dtype.kind != "f":
@@ -101,6 +114,8 @@ def _binary(
     name: str, op: str, prepare: Callable[..., list[Array]] = _promote, on_truths: str = ""
 ) -> _Binary:
     def function(a: Any, b: Any, out: Any = None) -> Any:
+        if type(b) is not ndarray and type(a) is ndarray and prepare is not _as_truths:
+            b = _beside(a, b)
         if type(a) is ndarray is type(b):
             result = _repeat((name, a.dtype, a.shape, b.dtype, b.shape), a, b, out)
             if result is not None:

@@ -142,8 +142,10 @@ static bool is_aligned(const call_port *port, const void *address) {
 static ov_status_e point_at_inputs(pyov_call_t *c, void *const *memory) {
     for (size_t i = 0; i < c->input_count; i++) {
         call_port *port = &c->inputs[i];
+        if (!memory[i] && request_input_is_sparse(c->request->request, i)) continue;
         NEED(memory[i]);
         TRY(check_input(c, i));
+        request_drop_sparse_input(c->request->request, i);
         port->tensor.data = memory[i];
         if (is_aligned(port, memory[i])) continue;
         TRY(buffer_create(port->bytes, &port->tensor.storage));
@@ -189,6 +191,8 @@ ov_status_e pyov_call_infer(pyov_call_t *call, void *const *memory, size_t count
     TRY(infer_begin(call->request));
     const ov_status_e status =
         infer_in_place(call, memory, room_in(memory, count, call->input_count));
+    for (size_t i = 0; i < call->input_count; i++)
+        request_drop_sparse_input(call->request->request, i);
     infer_end(call->request);
     for (size_t i = 0; i < call->input_count; i++) {
         drop_storage(&call->inputs[i]);
@@ -202,7 +206,7 @@ static ov_status_e check_new_shapes(const pyov_call_t *c, void *const *memory) {
     const request *r = c->request->request;
     bool changed = false;
     for (size_t i = 0; i < c->input_count; i++) {
-        c->proposed[i] = memory[i] ? &c->inputs[i].tensor : r->inputs[i];
+        c->proposed[i] = memory[i] ? &c->inputs[i].tensor : (tensor *)request_input(r, i);
         if (memory[i]) TRY(check_input(c, i));
         changed |= !shape_equal(&c->proposed[i]->shape, &r->inputs[i]->shape);
     }
@@ -226,6 +230,7 @@ static ov_status_e load_inputs(pyov_call_t *c, void *const *memory) {
         const call_port *port = &c->inputs[i];
         if (!memory[i]) continue;
         TRY(make_room(r, i, &port->tensor.shape));
+        request_drop_sparse_input(r, i);
         if (port->bytes) memmove(r->inputs[i]->data, memory[i], port->bytes);
     }
     return OK;

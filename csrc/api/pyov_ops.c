@@ -1,6 +1,7 @@
 /* The calls of pyov/ops.h. */
 #include <stdio.h>
 
+#include "api/operand.h"
 #include "api/pyov_handles.h"
 #include "base/threads.h"
 #include "kernels/cpu.h"
@@ -16,7 +17,7 @@ struct pyov_kernel {
     char name[64];
 };
 
-static ov_status_e operand_shape(const pyov_operand_t *operand, shape *out) {
+ov_status_e operand_shape(const pyov_operand_t *operand, shape *out) {
     TRY(check_element_type(operand->type));
     if (operand->rank > 0) NEED(operand->dims);
     TRY(shape_from_dims(operand->rank, operand->dims, out));

@@ -7,7 +7,9 @@ typedef VECTOR_OF(int8_t, VF_LANES * 4) v_bytes;
 typedef VECTOR_OF(int16_t, VF_LANES * 2) v_halves;
 
 /* Counters are as wide as the scores, and are emptied after a block, before a byte can overflow. */
-enum { VECTOR_BYTES = VF_BYTES, BLOCK_BYTES = 64 * VECTOR_BYTES, FETCH_AHEAD = 1024 };
+enum { VECTOR_BYTES = VF_BYTES, BLOCK_BYTES = 64 * VECTOR_BYTES, FETCH_AHEAD = 4096 };
+
+enum { ROWS_AHEAD = 4 }; /* for a target's score, which is needed before its row is read */
 
 /* Halves as integers of the same order, with both zeros equal. */
 VEC_INLINE v_halves half_keys(vf x) {
@@ -65,7 +67,7 @@ VEC_INLINE bool is_hit(element_type type, size_t size, const char *row, size_t b
         counts = count_greater(type, counts, vf_select(last_lanes, x, target), target);
         nans |= nan_lanes(type, x);
     }
-    return (greater + total(counts, size) < k) & !vi_any(nans != 0);
+    return (int)(greater + total(counts, size) < k) & (int)!vi_any(nans != 0);
 }
 
 #define DEFINE_IN_TOP_K(name, type, size)                                                     \
@@ -76,6 +78,9 @@ VEC_INLINE bool is_hit(element_type type, size_t size, const char *row, size_t b
         memset(&last_lanes, 0xFF, bytes % VECTOR_BYTES);                                      \
         for (size_t i = 0; i < rows; i++) {                                                   \
             const char *row = (const char *)scores + i * bytes;                               \
+            if (bytes > VECTOR_BYTES && i + ROWS_AHEAD < rows)                                \
+                __builtin_prefetch(row + ROWS_AHEAD * bytes +                                 \
+                                   (size_t)targets[i + ROWS_AHEAD] * (size));                 \
             const vf target = vec_splat_element(row + (size_t)targets[i] * (size), size);     \
             hits[i] = is_hit(type, size, row, bytes, target, last_lanes, k);                  \
         }                                                                                     \
@@ -88,15 +93,37 @@ DEFINE_IN_TOP_K(in_top_k_i64, I64, 8)
 DEFINE_IN_TOP_K(in_top_k_i8, I8, 1)
 DEFINE_IN_TOP_K(in_top_k_u8, U8, 1)
 
+/* Integers in the order of preference, all above INT32_MIN. */
+VEC_INLINE vi preference(vf x, bool largest) {
+    const vi size = (vi)vf_abs(x), sign = (vi)x >> 31;
+    const vi key = vi_select(size > 0x7F800000, vi_splat(INT32_MAX), (size ^ sign) - sign);
+    return largest ? key : -key;
+}
+
+static void order_row(size_t length, const float *row, bool largest, uint8_t *order) {
+    int32_t keys[LONGEST_RANKED_ROW], ranks[LONGEST_RANKED_ROW];
+    for (size_t i = 0; i < length; i += VF_LANES)
+        vi_store(keys + i, preference(vf_load_upto(row + i, length - i), largest));
+    for (size_t i = 0; i < length; i += VF_LANES) {
+        const vi own = vi_load(keys + i);
+        vi rank = {0}, behind = -(vi_lane_numbers() + (int32_t)i);
+        for (size_t j = 0; j < length; j++, behind += 1) rank -= keys[j] > own + (behind >> 31);
+        vi_store(ranks + i, rank);
+    }
+    for (size_t i = 0; i < length; i++) order[ranks[i]] = (uint8_t)i;
+}
+
 #define NAMED(function) \
     { #function, function }
 
-KERNEL_TABLE(rank_kernels) = {{
-    [F32] = NAMED(in_top_k_f32),
-    [F64] = NAMED(in_top_k_f64),
-    [F16] = NAMED(in_top_k_f16),
-    [I32] = NAMED(in_top_k_i32),
-    [I64] = NAMED(in_top_k_i64),
-    [I8] = NAMED(in_top_k_i8),
-    [U8] = NAMED(in_top_k_u8),
-}};
+KERNEL_TABLE(rank_kernels) = {order_row,
+                              (size_t)4 * VF_LANES,
+                              {
+                                  [F32] = NAMED(in_top_k_f32),
+                                  [F64] = NAMED(in_top_k_f64),
+                                  [F16] = NAMED(in_top_k_f16),
+                                  [I32] = NAMED(in_top_k_i32),
+                                  [I64] = NAMED(in_top_k_i64),
+                                  [I8] = NAMED(in_top_k_i8),
+                                  [U8] = NAMED(in_top_k_u8),
+                              }};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "kernels/rank_kernels.h"
 #include "kernels/reduce_kernels.h"
 #include "ops/axes.h"
 #include "ops/elementwise.h"
@@ -198,6 +199,19 @@ static void run_any(const void *context, size_t first, size_t last, int worker) 
     }
 }
 
+static void run_short_rows(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const step *s = context;
+    const top_k *p = s->params;
+    const rank_kernels *kernels = rank_kernels_get();
+    const size_t n = p->of.length;
+    uint8_t order[LONGEST_RANKED_ROW];
+    for (size_t row = first; row < last; row++) {
+        kernels->order_row(n, (const float *)s->in[0] + row * n, p->largest, order);
+        for (size_t i = 0; i < p->k; i++) emit(s, row * p->k + i, row * n + order[i], order[i]);
+    }
+}
+
 static void run_best_of_rows(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
@@ -240,7 +254,10 @@ static void run_best_of_columns(const void *context, size_t first, size_t last, 
 static ov_status_e top_k_run(const step *s) {
     const top_k *p = s->params;
     const double n = (double)p->of.length;
-    if (p->k > 1 || p->type != F32 || p->of.length > INT32_MAX)
+    if (p->k > 1 && p->type == F32 && p->of.inner == 1 && !p->by_index &&
+        p->of.length <= rank_kernels_get()->longest_row)
+        parallel_for(s->threads, p->of.outer, 10 + n, run_short_rows, s);
+    else if (p->k > 1 || p->type != F32 || p->of.length > INT32_MAX)
         parallel_for(s->threads, p->of.outer * p->of.inner, 0.2 * n + 30 * (double)p->k, run_any,
                      s);
     else if (p->of.inner == 1)

@@ -25,8 +25,7 @@ static bool swaps_last_axes(const node *n) {
            order[0] == 1;
 }
 
-/* The constant behind a MatMul's weights, which may be stored transposed or in 16 bits. */
-static const value *find_weights(const node *n, bool *transposed) {
+const value *pack_dense_weights(const node *n, bool *transposed) {
     if (n->op != &op_matmul || attr_bool(n, "transpose_a") || !is_matrix(n->in[1])) return NULL;
     const value *w = n->in[1];
     if (w->shape.rank > 2 && n->in[0]->shape.rank < w->shape.rank) return NULL;
@@ -43,7 +42,7 @@ static const value *find_weights(const node *n, bool *transposed) {
 
 static bool has_weights(const node *n) {
     bool transposed;
-    return find_weights(n, &transposed) != NULL;
+    return pack_dense_weights(n, &transposed) != NULL;
 }
 
 bool pack_dense_reads(const node *n) {
@@ -63,9 +62,8 @@ typedef struct matrix {
     float *scales; /* for each column, or NULL */
 } matrix;
 
-/* Reads `count` stored elements as f32. `narrow` has room for them as they are. */
-static ov_status_e read_floats(const value *v, size_t first, size_t count, float *to,
-                               void *narrow) {
+ov_status_e pack_dense_read_floats(const value *v, size_t first, size_t count, float *to,
+                                   void *narrow) {
     const size_t size = type_size(v->type);
     TRY(buffer_read(v->storage, first * size, count * size, v->type == F32 ? to : narrow));
     if (v->type == F32) return OK;
@@ -83,8 +81,8 @@ static ov_status_e pack_pieces(const matrix *m, size_t lines_at_once, float *pie
     const size_t panel = m->depth * GEMM_PANEL;
     for (size_t line = 0; line < lines; line += lines_at_once) {
         const size_t count = min_size(lines_at_once, lines - line);
-        TRY(read_floats(m->stored, line * length, count * length, piece,
-                        piece + lines_at_once * length));
+        TRY(pack_dense_read_floats(m->stored, line * length, count * length, piece,
+                                   piece + lines_at_once * length));
         for (size_t i = 0; m->scales && i < count; i++)
             for (size_t j = 0; j < length; j++)
                 piece[i * length + j] *= m->scales[m->transposed ? line + i : j];
@@ -189,7 +187,7 @@ static bool visit(rewrite *r, const node *n) {
     if (r->map[n->out[0]->id]) return true;
     packing *p = r->context;
     matrix m = {0};
-    m.stored = find_weights(n, &m.transposed);
+    m.stored = pack_dense_weights(n, &m.transposed);
     if (!m.stored) return false;
     m.depth = (size_t)shape_dim(&m.stored->shape, m.transposed ? -1 : -2);
     m.columns = (size_t)shape_dim(&m.stored->shape, m.transposed ? -2 : -1);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/executor.h"
+#include "runtime/sparse_binding.h"
 
 static ov_status_e create_tensors(const graph_port *ports, size_t count, tensor ***out) {
     *out = mem_zalloc(count, sizeof(void *));
@@ -20,7 +21,9 @@ static ov_status_e request_fill(request *r) {
     const graph *g = r->model->source;
     TRY(create_tensors(g->inputs, g->input_count, &r->inputs));
     TRY(create_tensors(g->outputs, g->output_count, &r->outputs));
-    return executor_create(r->model->program, r, &r->executor);
+    TRY(executor_create(r->model->program, r, &r->executor));
+    r->last_run = r->executor;
+    return OK;
 }
 
 ov_status_e request_create(compiled_model *model, request **out) {
@@ -43,6 +46,7 @@ static void release_tensors(tensor **tensors, size_t count) {
 
 void request_free(request *r) {
     if (!r) return;
+    sparse_binding_free(r->sparse);
     executor_free(r->executor);
     arena_clear(&r->memory);
     release_tensors(r->inputs, r->model->source->input_count);
@@ -97,10 +101,33 @@ static ov_status_e set_tensor(request *r, bool is_input, size_t index, tensor *t
 }
 
 ov_status_e request_set_input(request *r, size_t index, tensor *t) {
-    return set_tensor(r, true, index, t);
+    TRY(set_tensor(r, true, index, t));
+    request_drop_sparse_input(r, index);
+    return OK;
 }
 ov_status_e request_set_output(request *r, size_t index, tensor *t) {
     return set_tensor(r, false, index, t);
+}
+
+ov_status_e request_set_sparse_input(request *r, size_t index, const sparse *s) {
+    const graph *g = r->model->source;
+    if (index >= g->input_count)
+        return fail(OUT_OF_BOUNDS, "there is no input %zu: the model has %zu", index,
+                    g->input_count);
+    if (s) TRY(shape_check(&s->shape));
+    if (s) TRY(check_tensor(g, true, index, &(tensor){s->layout.type, s->shape, .data = NULL}));
+    if (!r->sparse) TRY(sparse_binding_create(g->input_count, &r->sparse));
+    sparse_binding_set(r->sparse, index, s);
+    return OK;
+}
+
+void request_drop_sparse_input(request *r, size_t index) {
+    if (r->sparse) sparse_binding_set(r->sparse, index, NULL);
+}
+
+const tensor *request_input(const request *r, size_t index) {
+    const tensor *stand_in = sparse_binding_get(r->sparse, index);
+    return stand_in ? stand_in : r->inputs[index];
 }
 
 static ov_status_e check_inputs(const graph *g, tensor *const *inputs) {
@@ -109,7 +136,9 @@ static ov_status_e check_inputs(const graph *g, tensor *const *inputs) {
 }
 
 ov_status_e request_check_inputs(const request *r) {
-    return check_inputs(r->model->source, r->inputs);
+    const graph *g = r->model->source;
+    for (size_t i = 0; i < g->input_count; i++) TRY(check_tensor(g, true, i, request_input(r, i)));
+    return OK;
 }
 
 static bool overlaps_an_output(const graph *g, const tensor *input, tensor *const *outputs) {
@@ -128,23 +157,25 @@ static ov_status_e infer_on_copies(request *r, tensor *const *inputs, tensor *co
     const graph *g = r->model->source;
     for (size_t i = 0; i < g->input_count; i++) {
         const tensor *t = inputs[i];
-        if (!overlaps_an_output(g, t, outputs)) {
+        if (request_input_is_sparse(r, i) || !overlaps_an_output(g, t, outputs)) {
             TRY(tensor_wrap(t->type, &t->shape, t->data, NULL, &used[i]));
             continue;
         }
         TRY(tensor_create(t->type, &t->shape, &used[i]));
         if (tensor_bytes(t)) memcpy(used[i]->data, t->data, tensor_bytes(t));
     }
-    return executor_run(r->executor, used, outputs);
+    return executor_run(r->last_run, used, outputs);
 }
 
 ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs) {
     const graph *g = r->model->source;
+    r->last_run = r->executor;
+    if (r->sparse) TRY(sparse_binding_prepare(r->sparse, r, &inputs, &r->last_run));
     TRY(check_inputs(g, inputs));
     bool overlapping = false;
     for (size_t i = 0; i < g->input_count; i++)
-        overlapping |= overlaps_an_output(g, inputs[i], outputs);
-    if (!overlapping) return executor_run(r->executor, inputs, outputs);
+        overlapping |= !request_input_is_sparse(r, i) && overlaps_an_output(g, inputs[i], outputs);
+    if (!overlapping) return executor_run(r->last_run, inputs, outputs);
     tensor **used = mem_zalloc(g->input_count, sizeof(void *));
     const ov_status_e status = used ? infer_on_copies(r, inputs, outputs, used) : fail_no_memory();
     release_tensors(used, g->input_count);
@@ -180,9 +211,9 @@ ov_status_e request_find_series(request *r, const node *n, random_series **out) 
 }
 
 ov_status_e request_profile(const request *r, step_profile **steps, size_t *count) {
-    *count = executor_profile(r->executor, NULL);
+    *count = executor_profile(r->last_run, NULL);
     *steps = mem_alloc(*count, sizeof **steps);
     if (!*steps) return fail_no_memory();
-    executor_profile(r->executor, *steps);
+    executor_profile(r->last_run, *steps);
     return OK;
 }

@@ -2,14 +2,15 @@
  * `cancelled` may be touched while another thread uses the request. */
 #pragma once
 
-#include "base/tensor.h"
+#include "base/sparse.h"
 #include "runtime/compiled_model.h"
 
 typedef struct request {
     compiled_model *model;
     /* Allocated up front; a dimension that is not known starts as 0. */
     tensor **inputs, **outputs;
-    struct executor *executor;
+    struct executor *executor, *last_run; /* they differ after a run on sparse inputs */
+    struct sparse_binding *sparse;        /* NULL until one is bound */
     /* Stops a run before its next step, with INFER_CANCELLED. Whoever starts a run clears it. */
     atomic_bool cancelled;
     /* Optional: called on the running thread before each step, and may set `cancelled`. */
@@ -25,6 +26,14 @@ void request_free(request *r);
 /* Check the tensor against the port, and retain it. On failure the old one stays. */
 MUST_USE ov_status_e request_set_input(request *r, size_t index, tensor *t);
 MUST_USE ov_status_e request_set_output(request *r, size_t index, tensor *t);
+/* The input is then sparse in every run, until it is given a tensor or `s` is NULL. */
+MUST_USE ov_status_e request_set_sparse_input(request *r, size_t index, const sparse *s);
+void request_drop_sparse_input(request *r, size_t index);
+/* What a run on the request's own inputs would see: of a sparse one, only its type and shape. */
+const tensor *request_input(const request *r, size_t index);
+static inline bool request_input_is_sparse(const request *r, size_t index) {
+    return r->sparse && request_input(r, index) != r->inputs[index];
+}
 /* Whether the inputs still fit their ports: a bound tensor may have been resized. */
 MUST_USE ov_status_e request_check_inputs(const request *r);
 

@@ -28,7 +28,8 @@ OPENVINO_C_API(void) pyov_call_free(pyov_call_t *call);
 OPENVINO_C_API(ov_status_e)
 pyov_call_set_input_shape(pyov_call_t *call, size_t index, int64_t rank, const int64_t *dims);
 
-/* Runs straight on `memory`, leaving the request's tensors alone. */
+/* Runs straight on `memory`, leaving the request's tensors alone. An input that has been bound to a
+ * sparse tensor may have the address NULL. That binding ends with the run. */
 OPENVINO_C_API(ov_status_e) pyov_call_infer(pyov_call_t *call, void *const *memory, size_t count);
 
 /* Copies the inputs into the request's tensors, runs on those, and copies the outputs out. An input

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "openvino/c/ov_infer_request.h"
+#include "pyov/ops.h"
 
 #define PYOV_MAX_RANK 16
 
@@ -71,3 +72,24 @@ pyov_sparse_convert(const pyov_sparse_t *source, const pyov_sparse_target_t *tar
 
 /* Fills `dense`, which has the same type, and is given the same shape. */
 OPENVINO_C_API(ov_status_e) pyov_sparse_to_dense(const pyov_sparse_t *source, ov_tensor_t *dense);
+
+/* The matrix product of a sparse tensor, `on_left` or on the right, and a dense one of its type,
+ * which has 32 or 64 bits. Ranks are as in NumPy's matmul. NOT_IMPLEMENTED means a sparse tensor of
+ * more than two axes that is on the right or meets another batch.
+ *
+ * The first call gives the result's shape, in `dims`, which has room for PYOV_MAX_RANK. In the
+ * second, `data` and `result` are aligned and do not overlap, and `threads` is 0 for the default.
+ */
+OPENVINO_C_API(ov_status_e)
+pyov_sparse_matmul_shape(const pyov_sparse_t *source, bool on_left, const pyov_operand_t *dense,
+                         int64_t *dims, int64_t *rank);
+OPENVINO_C_API(ov_status_e)
+pyov_sparse_matmul(const pyov_sparse_t *source, bool on_left, const pyov_operand_t *dense,
+                   const void *data, void *result, int threads);
+
+/* Binds a sparse tensor, with the port's type, to an input. A MatMul reads it as it is, and any
+ * other op gets it dense. The request holds it, and ignores the input's dense tensor, until it is
+ * given a tensor for that input, or NULL here. */
+OPENVINO_C_API(ov_status_e)
+pyov_infer_request_set_sparse_input(ov_infer_request_t *infer_request, size_t index,
+                                    const pyov_sparse_t *source);

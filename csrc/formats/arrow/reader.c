@@ -1,6 +1,7 @@
 /* Reading a message. Fields have the names of Arrow's schema. */
 #include <string.h>
 
+#include "base/strided.h"
 #include "base/walker.h"
 #include "formats/arrow/arrow.h"
 #include "formats/arrow/flatbuffer.h"
@@ -284,16 +285,6 @@ static ov_status_e read_whole(const void *bytes, size_t size, bool dense, messag
                       m->body_length, size - m->info->header_size));
 }
 
-static void gather(const walker *w, size_t size, const char *from, char *to) {
-    const bool whole_runs = w->strides[0][0] == (ptrdiff_t)size;
-    walk at;
-    for (walk_start(&at, w, 0, w->count); at.length; walk_next(&at))
-        for (size_t i = 0; i < (whole_runs ? 1 : at.length); i++)
-            memcpy(to + (at.position + i) * size,
-                   from + at.offset[0] + (ptrdiff_t)i * w->strides[0][0],
-                   whole_runs ? at.length * size : size);
-}
-
 ov_status_e arrow_read_tensor(const void *bytes, size_t size, bool copy, tensor **out) {
     pyov_ipc_info_t info;
     message m = {.info = &info};
@@ -301,18 +292,8 @@ ov_status_e arrow_read_tensor(const void *bytes, size_t size, bool copy, tensor 
     *out = NULL;
     TRY(read_whole(bytes, size, true, &m));
     TRY(shape_from_dims(info.rank, info.dims, &s));
-    const char *data = (const char *)bytes + info.data_offset;
-    const size_t element = type_size(info.type);
-    walker w;
-    walker_init(&w, 1);
-    for (int axis = s.rank; axis--;)
-        walker_add_outer(&w, (size_t)s.dims[axis], &(ptrdiff_t){info.strides[axis]});
-    const bool row_major = w.count == 1 || (w.rank == 1 && w.strides[0][0] == (ptrdiff_t)element);
-    if (!copy && row_major && (uintptr_t)data % element == 0)
-        return tensor_wrap(info.type, &s, (void *)data, NULL, out);
-    TRY(tensor_create(info.type, &s, out));
-    if (info.nnz) gather(&w, element, data, (*out)->data);
-    return OK;
+    return tensor_from_strided(info.type, &s, info.strides, (const char *)bytes + info.data_offset,
+                               NULL, copy, out);
 }
 
 ov_status_e arrow_read_sparse(const void *bytes, size_t size, bool copy, sparse **out) {
