@@ -7,8 +7,8 @@
 
 #include "api/codec.h"
 #include "base/build_id.h"
+#include "base/checksum.h"
 #include "formats/archive/archive.h"
-#include "formats/archive/checksum.h"
 #include "graph/rewrite.h"
 #include "kernels/cpu.h"
 

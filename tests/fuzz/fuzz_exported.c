@@ -1,8 +1,8 @@
 /* Exported models, with their checksums put right, and the bare encodings of their graphs. */
 #include <string.h>
 
+#include "base/checksum.h"
 #include "formats/archive/archive.h"
-#include "formats/archive/checksum.h"
 #include "formats/archive/coding.h"
 #include "fuzz.h"
 

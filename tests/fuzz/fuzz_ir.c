@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/archive/checksum.h"
+#include "base/checksum.h"
 #include "formats/ir/ir.h"
 #include "fuzz.h"
 

@@ -1,7 +1,7 @@
 /* ONNX models. */
 #include <string.h>
 
-#include "formats/archive/checksum.h"
+#include "base/checksum.h"
 #include "formats/onnx/onnx.h"
 #include "fuzz.h"
 

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "formats/archive/checksum.h"
+#include "base/checksum.h"
 #include "formats/archive/coding.h"
 
 enum { VERSION = 1, SOURCE = 0, OPTIMIZED, PART_COUNT };

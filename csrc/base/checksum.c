@@ -1,4 +1,4 @@
-#include "formats/archive/checksum.h"
+#include "base/checksum.h"
 
 #include <string.h>
 
