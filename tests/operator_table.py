@@ -15,7 +15,7 @@ def families():
     """Each source file's opening sentence, with the ops in its table."""
     for path in sorted(SOURCES.glob("lower_*.c")):
         source = path.read_text()
-        title = re.match(r"/\* (.*?)(\. |\.\n|:|, which|, as )", source, re.DOTALL)[1]
+        title = re.match(r"/\* (.*?)(\. |\.\n|:|, which|, as |, and the )", source, re.DOTALL)[1]
         yield title, re.findall(r'^    \{"([\w.]+)", lower_', source, re.MULTILINE)
 
 

@@ -19,12 +19,12 @@ def every_case():
 @pytest.mark.parametrize(
     ("form", "least"),
     [
-        pytest.param(cases.as_given, 2070, marks=pytest.mark.kernels),
-        (cases.without_passes, 2070),
-        (cases.with_weights, 2070),
-        (cases.with_unknown_sizes, 2065),
-        (cases.through_ir, 2070),
-        (cases.with_unknown_ranks, 2035),
+        pytest.param(cases.as_given, 2080, marks=pytest.mark.kernels),
+        (cases.without_passes, 2080),
+        (cases.with_weights, 2080),
+        (cases.with_unknown_sizes, 2075),
+        (cases.through_ir, 2080),
+        (cases.with_unknown_ranks, 2040),
     ],
 )
 def test_node_cases(every_case, core, form, least):

@@ -138,6 +138,21 @@ def test_bidirectional_layers_with_lengths(op, gates, attrs):
     assert_matches_ort(body, feeds, weights, tolerance=2e-4)
 
 
+@pytest.mark.parametrize("direction", ["reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("attrs", "peepholes"),
+    [("clip = 1.5", "p"), ("input_forget = 1", "p"), ("input_forget = 1", '""')],
+)
+def test_lstm_with_peepholes_or_coupled_gates(direction, attrs, peepholes):
+    body = f"""y, y2, y3 = LSTM <direction = "{direction}", hidden_size = 5, {attrs}>
+               (x, w, r, b, n, "", c, {peepholes})"""
+    ways = 1 + (direction == "bidirectional")
+    sizes = {"w": (20, 4), "r": (20, 5), "b": (40,), "p": (15,)}
+    weights = {name: real(ways, *size, scale=0.5) for name, size in sizes.items()}
+    feeds = {"x": real(6, 3, 4), "n": np.int32([6, 1, 4]), "c": real(ways, 3, 5)}
+    assert_matches_ort(body, feeds, weights, tolerance=2e-4)
+
+
 @pytest.mark.parametrize("size", [20, 33, 64])
 @pytest.mark.parametrize("onesided", [0, 1])
 def test_short_time_fourier_transform(size, onesided):

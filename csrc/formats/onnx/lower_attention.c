@@ -1,4 +1,4 @@
-/* ONNX's attention ops, and the layers that go with them. */
+/* Attention, and the layers that go with it. */
 #include <math.h>
 
 #include "formats/onnx/attention.h"

@@ -1,4 +1,4 @@
-/* If, Loop and Scan. What a body uses from around it becomes its arguments. */
+/* Control flow. What a body uses from around it becomes its arguments. */
 #include "formats/onnx/control.h"
 
 /* How much of its arguments' shapes a body is built for. A body that never runs on the shapes at

@@ -1,4 +1,4 @@
-/* The attention ops that ONNX Runtime's optimiser and model builders write. */
+/* Fused attention, as ONNX Runtime's optimiser and model builders write it. */
 #include <math.h>
 
 #include "formats/onnx/attention.h"

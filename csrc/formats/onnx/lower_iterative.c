@@ -1,4 +1,4 @@
-/* Ops that take a number of steps which depends on a size, as loops. */
+/* Iterative ops, which become loops since their number of steps depends on a size. */
 #include <math.h>
 
 #include "formats/onnx/control.h"

@@ -44,7 +44,7 @@ extern const lowering elementwise_lowerings[], reduction_lowerings[], shape_lowe
     indexing_lowerings[], dense_lowerings[], window_lowerings[], norm_lowerings[],
     image_lowerings[], control_lowerings[], sequence_lowerings[], recurrent_lowerings[],
     quantized_lowerings[], random_lowerings[], attention_lowerings[], fused_attention_lowerings[],
-    signal_lowerings[], iterative_lowerings[];
+    signal_lowerings[], iterative_lowerings[], packing_lowerings[];
 
 /* The row's target on the same inputs. */
 value *lower_directly(call *c);

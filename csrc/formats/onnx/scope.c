@@ -20,7 +20,7 @@ bool find_lowering(symbol *op) {
         norm_lowerings,        image_lowerings,     control_lowerings,
         sequence_lowerings,    recurrent_lowerings, quantized_lowerings,
         random_lowerings,      attention_lowerings, fused_attention_lowerings,
-        signal_lowerings,      iterative_lowerings,
+        signal_lowerings,      iterative_lowerings, packing_lowerings,
     };
     for (size_t i = 0; !op->lowering && i < COUNT_OF(tables); i++)
         for (const lowering *row = tables[i]; !op->lowering && row->name; row++)
