@@ -53,6 +53,15 @@ def test_a_shift_folds_only_where_there_is_no_padding(size):
     assert ({kind for kind, _ in net.steps} == {"Transpose", "ImageConvolution"}) == (size == 1)
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_folding_sees_through_a_squeeze(shared):
+    net = Net()
+    wide = net.op("Conv", net.input(net.normal(2, 6, 9, 1)), net.normal(5, 6, 3, 1))
+    y = net.op("Add", net.op("Squeeze", wide, ints(3)), net.normal(5, 1))
+    check(net, net.op("Tanh", net.op("Mul", y, net.normal(5, 1))), *[wide] * shared)
+    assert ({kind for kind, _ in net.steps} == {"Transpose", "ImageConvolution"}) != shared
+
+
 def test_folding_keeps_the_digits_of_extreme_constants():
     net = Net()
     x = net.input(net.normal(1, 4, 6, 6) + np.float32(1e5))

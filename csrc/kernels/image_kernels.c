@@ -8,7 +8,8 @@
 
 /* Depthwise convolution: a vector of channels for BLOCK outputs at a time. */
 
-enum { BLOCK = 8, STRETCH = 4 * BLOCK };
+/* At most 32 pixels lie under a block in any pattern. */
+enum { BLOCK = VF_REGISTERS == 32 ? 12 : 8, STRETCH = 4 * BLOCK };
 
 typedef enum { ANY_TAPS, TAPS_3, TAPS_3_BY_2, TAPS_5, TAPS_5_BY_2, TAPS_7 } tap_pattern;
 

@@ -5,22 +5,39 @@
  * It runs again when planning, because only then can a residual be told from a broadcast. */
 #include "ops/image.h"
 #include "ops/math.h"
+#include "ops/movement.h"
 #include "passes/channel_affine.h"
 #include "passes/image_attrs.h"
 #include "passes/pass.h"
 
-/* The new convolution that stands for `old`, if it can still take an addend or an activation. */
-static const node *open_convolution(rewrite *r, const value *old) {
-    if (old->uses != 1 || !r->map[old->id]) return NULL;
-    const node *conv = r->map[old->id]->producer;
-    return is_image_convolution(conv) && attr_int(conv, "activation") == ACTIVATION_NONE ? conv
-                                                                                         : NULL;
+/* Exporters write a 1-D convolution as a 2-D one and a Squeeze. */
+static bool squeezes_pixels(const node *n) {
+    return n->op == &op_squeeze && n->in_count == 2 && n->in[0]->uses == 1 &&
+           shape_dim(&n->in[0]->shape, -1) > 1 && n->out[0]->shape.rank != UNKNOWN;
 }
 
-static bool replace(rewrite *r, const node *n, const node *conv, value *const *in, size_t in_count,
-                    const attr *attrs) {
-    return rewrite_set(r, n->out[0],
-                       graph_add_named(r->to, conv->op, conv->name, in, in_count, attrs)->out[0]);
+/* A new convolution that can still take an addend or an activation, and any Squeeze after it. */
+typedef struct open_convolution {
+    const node *node, *squeeze;
+} open_convolution;
+
+/* A Squeeze that stands for another kind of node was put there by an earlier step of this chain. */
+static bool find_open_convolution(rewrite *r, const value *old, open_convolution *out) {
+    if (old->uses != 1 || !r->map[old->id]) return false;
+    *out = (open_convolution){r->map[old->id]->producer, NULL};
+    if (out->node->op == &op_squeeze &&
+        (old->producer->op != &op_squeeze || squeezes_pixels(old->producer)))
+        *out = (open_convolution){out->node->in[0]->producer, out->node};
+    return is_image_convolution(out->node) && attr_int(out->node, "activation") == ACTIVATION_NONE;
+}
+
+static bool replace(rewrite *r, const node *n, const open_convolution *conv, value *const *in,
+                    size_t in_count, const attr *attrs) {
+    value *y =
+        graph_add_named(r->to, conv->node->op, conv->node->name, in, in_count, attrs)->out[0];
+    const node *squeeze = conv->squeeze;
+    if (squeeze) y = OP_WITH(r->to, &op_squeeze, squeeze->attrs, y, squeeze->in[1]);
+    return rewrite_set(r, n->out[0], y);
 }
 
 static value *mapped_vector(graph *g, const value *v, const channel_affine *a, bool shifted) {
@@ -32,7 +49,8 @@ static value *mapped_vector(graph *g, const value *v, const channel_affine *a, b
     return result;
 }
 
-static bool fold_affine(rewrite *r, const node *n, const node *conv) {
+static bool fold_affine(rewrite *r, const node *n, const open_convolution *open) {
+    const node *conv = open->node;
     value *filters = conv->in[CONV_FILTERS], *bias = conv->in[CONV_BIAS];
     channel_affine a;
     if (conv->in_count > CONV_RESIDUAL || !bias->data ||
@@ -44,37 +62,40 @@ static bool fold_affine(rewrite *r, const node *n, const node *conv) {
         filters = OP_WITH(r->to, &op_pack_filters, packing->attrs, packing->in[0],
                           mapped_vector(r->to, packing->in[1], &a, false));
     }
-    return replace(r, n, conv,
+    return replace(r, n, open,
                    VALUES(conv->in[CONV_X], filters, conv->in[CONV_PAIRING],
                           mapped_vector(r->to, bias, &a, true)),
                    conv->attrs);
 }
 
-static bool fuse_residual(rewrite *r, const node *n, const node *conv, const value *residual) {
-    if (conv->op != &op_image_convolution || conv->in_count > CONV_RESIDUAL ||
+static bool fuse_residual(rewrite *r, const node *n, const open_convolution *open,
+                          const value *residual) {
+    const node *conv = open->node;
+    if (open->squeeze || conv->op != &op_image_convolution || conv->in_count > CONV_RESIDUAL ||
         !shape_is_static(&residual->shape) || !shape_equal(&residual->shape, &conv->out[0]->shape))
         return false;
-    return replace(r, n, conv,
+    return replace(r, n, open,
                    VALUES(conv->in[CONV_X], conv->in[CONV_FILTERS], conv->in[CONV_PAIRING],
                           conv->in[CONV_BIAS], rewrite_get(r, residual)),
                    conv->attrs);
 }
 
-static bool fuse_activation(rewrite *r, const node *n, const node *conv) {
+static bool fuse_activation(rewrite *r, const node *n, const open_convolution *open) {
+    const node *conv = open->node;
     activation f;
     if (!activation_of_node(n, &f)) return false;
     attr_set attrs = attr_set_of(conv);
     attr_set_put(&attrs, ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)));
-    return replace(r, n, conv, conv->in, conv->in_count, attrs.items);
+    return replace(r, n, open, conv->in, conv->in_count, attrs.items);
 }
 
 static bool fuse(rewrite *r, const node *n) {
     if (!(n->op->flags & OP_ELEMENTWISE)) return false;
     for (size_t i = 0; i < min_size(n->in_count, 2); i++) {
-        const node *conv = open_convolution(r, n->in[i]);
-        if (!conv) continue;
-        if ((i == 0 && fuse_activation(r, n, conv)) || fold_affine(r, n, conv) ||
-            (n->op == &op_add && fuse_residual(r, n, conv, n->in[1 - i])))
+        open_convolution open;
+        if (!find_open_convolution(r, n->in[i], &open)) continue;
+        if ((i == 0 && fuse_activation(r, n, &open)) || fold_affine(r, n, &open) ||
+            (n->op == &op_add && fuse_residual(r, n, &open, n->in[1 - i])))
             return true;
     }
     return false;
@@ -83,6 +104,7 @@ static bool fuse(rewrite *r, const node *n) {
 static bool wants_fusing(const node *n) {
     if (!is_image_convolution(n)) return false;
     const value *y = n->out[0];
+    if (y->consumer && squeezes_pixels(y->consumer)) y = y->consumer->out[0];
     return y->uses == 1 && y->consumer && (y->consumer->op->flags & OP_ELEMENTWISE) &&
            attr_int(n, "activation") == ACTIVATION_NONE;
 }
