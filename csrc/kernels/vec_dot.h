@@ -2,6 +2,7 @@
  *
  *   vi_dot_bytes(sum, a, b)   adds four products of unsigned `a` less DOT_BYTE_OFFSET and signed
  *                             `b`, exactly
+ *   vi_add_product(sum, a, b) adds one product, of an unsigned byte and a signed 16-bit number
  *   vf_dot_bf16(sum, a, b)    adds two products of bf16 */
 #pragma once
 
@@ -11,6 +12,12 @@
 #define DOT_BYTE_OFFSET 128
 #else
 #define DOT_BYTE_OFFSET 0
+#endif
+
+#if defined(__AVX512BF16__) && defined(KERNEL_AVX512)
+#define DOT_HAS_BF16 1
+#else
+#define DOT_HAS_BF16 0
 #endif
 
 /* Products of 16-bit halves, added in pairs. */
@@ -42,8 +49,20 @@ VEC_INLINE vi vi_dot_bytes(vi sum, vi a, vi b) {
 #endif
 }
 
+VEC_INLINE vi vi_add_product(vi sum, vi a, vi b) {
+#if defined(__AVX512VNNI__) && defined(KERNEL_AVX512)
+    return (vi)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(__AVXVNNI__) && defined(KERNEL_AVX2)
+    return (vi)_mm256_dpwssd_avx_epi32((__m256i)sum, (__m256i)a, (__m256i)b);
+#elif defined(KERNEL_AVX512) || defined(KERNEL_AVX2)
+    return (vi)((vu)sum + (vu)vi_dot_halves(a, b));
+#else
+    return (vi)((vu)sum + (vu)a * (vu)b);
+#endif
+}
+
 VEC_INLINE vf vf_dot_bf16(vf sum, vi a, vi b) {
-#if defined(__AVX512BF16__) && defined(KERNEL_AVX512)
+#if DOT_HAS_BF16
     return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);
 #else
     sum = vf_fma((vf)((vu)a & 0xFFFF0000U), (vf)((vu)b & 0xFFFF0000U), sum);

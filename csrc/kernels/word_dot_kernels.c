@@ -4,184 +4,165 @@
 #include "kernels/gemm_tile.h"
 #include "kernels/vec_dot.h"
 
-enum { MOST_FETCHED = 256 << 10 };
+enum { MOST_FETCHED = 256 << 10, CACHE_LINE = 64 };
 
-/* A tile's sums, before its epilogue. */
-typedef struct raw_tile {
+typedef enum { OF_BF16, OF_BYTES, DEPTHWISE } product_kind;
+
+/* A tile's operands, and its sums before their epilogue. */
+typedef struct tile {
     vf sums[TILE_ROWS][TILE_VECTORS];
-} raw_tile;
+    const uint8_t *starts[TILE_ROWS];
+    const size_t *runs;
+    size_t run_count, run_words;
+    const float *b;
+    size_t panel_stride;
+    gemm_fetch fetch;
+} tile;
 
-VEC_INLINE void sum_tile(const bool bytes, const int rows, const int vectors, const gemm *g,
-                         const float *a, const float *b, gemm_fetch fetch, raw_tile *out) {
-    const size_t stride = g->a_stride, panel_stride = g->b_panel_stride;
-    vi integers[TILE_ROWS][TILE_VECTORS] = {{{0}}};
-    vf reals[TILE_ROWS][TILE_VECTORS] = {{{0}}};
-    for (const float *end = a + g->k; a < end; a++, b += GEMM_PANEL) {
-        vi right[TILE_VECTORS];
-        UNROLL for (int j = 0; j < vectors; j++) {
-            right[j] = vi_load(b + gemm_vector_offset(j, panel_stride));
-        }
-        gemm_fetch_next(&fetch);
-        UNROLL for (int i = 0; i < rows; i++) {
-            int32_t word;
-            memcpy(&word, (const char *)a + (size_t)i * stride * sizeof word, sizeof word);
-            UNROLL for (int j = 0; j < vectors; j++) {
-                if (bytes)
-                    integers[i][j] = vi_dot_bytes(integers[i][j], vi_splat(word), right[j]);
-                else
-                    reals[i][j] = vf_dot_bf16(reals[i][j], vi_splat(word), right[j]);
-            }
-        }
+/* Adds the products of word `at` of each row, or for DEPTHWISE those of its first bytes. */
+VEC_INLINE void add_products(const product_kind kind, const int rows, const int vectors,
+                             vi sums[TILE_ROWS][TILE_VECTORS], const uint8_t *const *a, size_t at,
+                             const float *b, size_t panel_stride) {
+    vi right[TILE_VECTORS];
+    UNROLL for (int j = 0; j < vectors; j++) {
+        right[j] = vi_load(b + gemm_vector_offset(j, panel_stride));
     }
     UNROLL for (int i = 0; i < rows; i++) {
+        int32_t word = 0;
+        if (kind != DEPTHWISE) memcpy(&word, a[i] + at, sizeof word);
         UNROLL for (int j = 0; j < vectors; j++) {
-            out->sums[i][j] = bytes ? (vf)integers[i][j] : reals[i][j];
+            v_u8 bytes = {0};
+            if (kind == DEPTHWISE) memcpy(&bytes, a[i] + at + (size_t)j * VF_LANES, sizeof bytes);
+            sums[i][j] = kind == OF_BYTES ? vi_dot_bytes(sums[i][j], vi_splat(word), right[j])
+                         : kind == OF_BF16
+                             ? (vi)vf_dot_bf16((vf)sums[i][j], vi_splat(word), right[j])
+                             : vi_add_product(sums[i][j], vi_from_u8(bytes), right[j]);
         }
     }
 }
 
-typedef void (*tile_fn)(const gemm *g, const float *a, const float *b, gemm_fetch fetch,
-                        raw_tile *out);
-
-#define DEFINE_TILE(kind, bytes, rows, vectors)                                          \
-    static void kind##_##rows##x##vectors(const gemm *g, const float *a, const float *b, \
-                                          gemm_fetch fetch, raw_tile *out) {             \
-        sum_tile(bytes, rows, vectors, g, a, b, fetch, out);                             \
+VEC_INLINE void sum_tile(const product_kind kind, const int rows, const int vectors, tile *t) {
+    vi sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    const float *b = t->b;
+    const char *fetched = t->fetch.at;
+    const size_t panel_stride = t->panel_stride, fetch_step = t->fetch.step;
+    const uint8_t *a[TILE_ROWS];
+    UNROLL for (int i = 0; i < rows; i++) { a[i] = t->starts[i]; }
+    /* One loop over all the runs: compilers move the sums about between nested ones. */
+    const size_t *run = t->runs, *last = run + t->run_count - 1;
+    const size_t run_size = t->run_words * sizeof(uint32_t);
+    for (size_t at = *run, end = at + run_size;; b += GEMM_PANEL, fetched += fetch_step) {
+        if (kind != DEPTHWISE) __builtin_prefetch(fetched, 0, 2);
+        add_products(kind, rows, vectors, sums, a, at, b, panel_stride);
+        if (kind != DEPTHWISE && __builtin_expect((at += sizeof(uint32_t)) < end, 1)) continue;
+        if (kind == OF_BF16 || run == last) break;
+        at = *++run;
+        end = at + run_size;
     }
-#define LIST_TILE(kind, bytes, rows, vectors) \
-    [bytes][(vectors)-1][(rows)-1] = kind##_##rows##x##vectors,
-#define OF_HEIGHTS(X, k, b, v) \
-    X(k, b, 1, v) X(k, b, 2, v) X(k, b, 3, v) X(k, b, 4, v) X(k, b, 5, v) X(k, b, 6, v)
-#if VF_REGISTERS == 32
-#define OF_SIZES(X, k, b) OF_HEIGHTS(X, k, b, 1) OF_HEIGHTS(X, k, b, 2) OF_HEIGHTS(X, k, b, 4)
+    UNROLL for (int i = 0; i < rows; i++) {
+        UNROLL for (int j = 0; j < vectors; j++) { t->sums[i][j] = (vf)sums[i][j]; }
+    }
+}
+
+typedef void (*tile_fn)(tile *t);
+
+#define DEFINE_TILE(kind, rows, vectors) \
+    static void tile_##kind##_##rows##x##vectors(tile *t) { sum_tile(kind, rows, vectors, t); }
+#define LIST_TILE(kind, rows, vectors) \
+    [kind][(vectors)-1][(rows)-1] = tile_##kind##_##rows##x##vectors,
+#define OF_HEIGHTS(X, k, v) X(k, 1, v) X(k, 2, v) X(k, 3, v) X(k, 4, v) X(k, 5, v) X(k, 6, v)
+/* Where a height has no tile, the next one repeats the last row. */
+#if DOT_HAS_BF16
+#define OF_KINDS(X, v) OF_HEIGHTS(X, OF_BYTES, v) OF_HEIGHTS(X, OF_BF16, v) X(DEPTHWISE, 6, v)
 #else
-#define OF_SIZES(X, k, b) OF_HEIGHTS(X, k, b, 1) OF_HEIGHTS(X, k, b, 2)
+#define OF_KINDS(X, v) OF_HEIGHTS(X, OF_BYTES, v) X(OF_BF16, 6, v) X(DEPTHWISE, 6, v)
 #endif
-#define TILES(X) OF_SIZES(X, bf16, 0) OF_SIZES(X, byte, 1)
+#if VF_REGISTERS == 32
+#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) OF_KINDS(X, 4)
+#else
+#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2)
+#endif
 
 TILES(DEFINE_TILE)
-static const tile_fn tiles[2][TILE_VECTORS][TILE_ROWS] = {TILES(LIST_TILE)};
+static const tile_fn tiles[DEPTHWISE + 1][TILE_VECTORS][TILE_ROWS] = {TILES(LIST_TILE)};
 
-VEC_INLINE void store_quantized(uint8_t *to, vf x, const quantization *q, size_t lanes) {
-    const vf level =
-        vf_min(vf_max(vf_round(x / q->divisor) + q->zero, vf_splat(q->low)), vf_splat(q->high));
-    const v_u8 bytes = VEC_CONVERT(vf_to_int(level), v_u8);
-    if (lanes >= VF_LANES)
-        memcpy(to, &bytes, VF_LANES);
-    else
-        for (size_t i = 0; i < lanes; i++) to[i] = bytes[i];
-}
-
-static void quantize(size_t count, const float *x, const quantization *given, uint8_t *to) {
-    const quantization q = *given;
-    size_t i = 0;
-    for (; i + VF_LANES <= count; i += VF_LANES)
-        store_quantized(to + i, vf_load(x + i), &q, VF_LANES);
-    if (i < count) store_quantized(to + i, vf_load_n(x + i, count - i), &q, count - i);
-}
-
-/* Where a tile lies in C. */
-typedef struct tile_place {
-    size_t row, rows, column, columns;
-} tile_place;
-
-/* For one vector of columns, of which `lanes` remain. `e` is NULL for bf16. */
-VEC_INLINE void finish_lanes(const gemm *g, const byte_epilogue *e, const tile_place *p,
-                             size_t column, size_t lanes, const vf *sums, float *to,
-                             size_t stride) {
-    const bool real = !e || e->scales;
-    const vf bias = g->bias ? vf_load_upto(g->bias + column, lanes) : vf_zero();
-    const vf scale = !e || !real      ? vf_splat(1)
-                     : e->scales_vary ? vf_load_upto(e->scales + column, lanes)
-                                      : vf_splat(*e->scales);
-    const float *residual = g->residual ? g->residual + p->row * g->residual_stride + column : NULL;
-    const int32_t *row_sums = e && e->column_zeros ? e->row_sums + p->row : NULL;
-    const size_t rows = p->rows, residual_stride = g->residual_stride;
-    vu offset = {0}, zeros = {0};
-    if (e) offset = (vu)vi_load(e->column_sums + column) * (uint32_t)(DOT_BYTE_OFFSET - e->zero);
-    if (e && e->offsets) offset += (vu)vf_load_upto((const float *)e->offsets + column, lanes);
-    if (row_sums) zeros = (vu)vi_load(e->column_zeros + column);
-    if (row_sums) offset += zeros * (DOT_BYTE_OFFSET * (uint32_t)e->depth);
-    for (size_t i = 0; i < rows; i++) {
-        vf x = sums[i * TILE_VECTORS];
-        if (e) x = (vf)((vu)x + (row_sums ? offset - zeros * (uint32_t)row_sums[i] : offset));
-        if (real) x = (e ? vf_from_int((vi)x) * scale : x) + bias;
-        if (residual) x += vf_load_upto(residual + i * residual_stride, lanes);
-        vf_store_upto(to + i * stride, x, lanes);
+static void finish_bf16(const gemm *g, const tile *t, size_t row, size_t rows, size_t column,
+                        size_t columns) {
+    float *to = g->c + row * g->c_stride + column;
+    const float *residual = g->residual ? g->residual + row * g->residual_stride + column : NULL;
+    const size_t stride = g->c_stride, residual_stride = g->residual_stride;
+    for (size_t j = 0; j < columns; j += VF_LANES) {
+        const vf bias = g->bias ? vf_load_upto(g->bias + column + j, columns - j) : vf_zero();
+        for (size_t i = 0; i < rows; i++) {
+            vf x = t->sums[i][j / VF_LANES] + bias;
+            if (residual) x += vf_load_upto(residual + i * residual_stride + j, columns - j);
+            vf_store_upto(to + i * stride + j, x, columns - j);
+        }
     }
-}
-
-VEC_INLINE void finish_tile(const gemm *g, const byte_epilogue *e, const tile_place *p,
-                            raw_tile *t) {
-    const bool quantizes = e && e->bytes;
-    float *to = quantizes ? (float *)t : g->c + p->row * g->c_stride + p->column;
-    const size_t stride = quantizes ? TILE_COLUMNS : g->c_stride;
-    size_t j = 0;
-    for (; j + VF_LANES <= p->columns; j += VF_LANES)
-        finish_lanes(g, e, p, p->column + j, VF_LANES, &t->sums[0][j / VF_LANES], to + j, stride);
-    if (j < p->columns)
-        finish_lanes(g, e, p, p->column + j, p->columns - j, &t->sums[0][j / VF_LANES], to + j,
-                     stride);
     if (g->activation.kind != ACTIVATION_NONE)
-        gemm_kernels_get()->activate(&g->activation, p->rows, p->columns, to, stride);
-    for (size_t i = 0; quantizes && i < p->rows; i++)
-        quantize(p->columns, to + i * stride, &e->quantization,
-                 e->bytes + (p->row + i) * g->c_stride + p->column);
+        gemm_kernels_get()->activate(&g->activation, rows, columns, to, stride);
 }
 
-VEC_INLINE void multiply(const gemm *g, const byte_epilogue *e) {
+/* Spreads the fetching of what follows the columns `column` to `end` over their tiles. */
+static gemm_fetch plan_fetch(const gemm *g, size_t column, size_t end) {
     const size_t whole = gemm_packed_count(g->k, g->n);
+    const char *next = end < g->n ? (const char *)(g->b + end * g->k) : g->upcoming;
+    const size_t size = end < g->n
+                            ? min_size((end - column) * g->k, whole - end * g->k) * sizeof(float)
+                            : g->upcoming_size;
+    const size_t step = div_up(min_size(size, MOST_FETCHED), div_up(g->m, TILE_ROWS) * g->k);
+    return (gemm_fetch){size ? next : (const char *)g, min_size(step, CACHE_LINE)};
+}
+
+__attribute__((noinline)) static void multiply(product_kind kind, const gemm *g, const byte_rows *a,
+                                               size_t first, const byte_epilogue *e) {
+    const byte_kernels *kernels = byte_kernels_get();
+    tile t;
+    t.runs = a->runs;
+    t.run_count = a->run_count;
+    t.run_words = div_up(a->run_size, sizeof(uint32_t));
+    t.panel_stride = g->b_panel_stride;
+    byte_strip strip;
+    strip.product = g;
+    strip.epilogue = e;
     for (size_t column = 0, vectors; column < g->n; column += vectors * VF_LANES) {
         const size_t left = div_up(g->n - column, VF_LANES);
         vectors = left >= TILE_VECTORS ? TILE_VECTORS : min_size(left, 2);
-        const size_t end = column + vectors * VF_LANES;
-        const char *next = end < g->n ? (const char *)(g->b + end * g->k) : g->upcoming;
-        const size_t size =
-            end < g->n ? min_size((end - column) * g->k, whole - end * g->k) * sizeof(float)
-                       : g->upcoming_size;
-        const size_t step =
-            min_size(div_up(min_size(size, MOST_FETCHED), div_up(g->m, TILE_ROWS) * g->k), 128);
-        gemm_fetch fetch = {size ? next : (const char *)g, step};
-        const float *b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL;
-        tile_place p = {.column = column, .columns = min_size(end, g->n) - column};
-        for (; p.row < g->m; p.row += p.rows, fetch.at += step * g->k) {
-            const size_t rows = g->m - p.row;
-            p.rows = rows <= TILE_ROWS ? rows : min_size(div_up(rows, 2), TILE_ROWS);
-            raw_tile t;
-            tiles[e != NULL][vectors - 1][p.rows - 1](g, g->a + p.row * g->a_stride, b, fetch, &t);
-            finish_tile(g, e, &p, &t);
-        }
-    }
-}
-
-static void multiply_bytes(const gemm *g, const byte_epilogue *e) {
-    const byte_epilogue own = *e; /* which no store can alias */
-    multiply(g, &own);
-}
-
-static void multiply_bf16(const gemm *g) { multiply(g, NULL); }
-
-static void pack_bytes(size_t k, size_t columns, const uint8_t *from, size_t stride, uint8_t flip,
-                       uint32_t *panel, int32_t *sums) {
-    uint32_t totals[GEMM_PANEL] = {0};
-    for (size_t i = 0; i < k; i += 4, panel += GEMM_PANEL) {
-        uint32_t words[GEMM_PANEL] = {0};
-        for (size_t part = 0; part < min_size(4, k - i); part++) {
-            const uint8_t *row = from + (i + part) * stride;
-            uint8_t bytes[GEMM_PANEL];
-            memset(bytes, flip, sizeof bytes);
-            if (columns == GEMM_PANEL)
-                memcpy(bytes, row, sizeof bytes);
-            else
-                memcpy(bytes, row, columns);
-            for (size_t j = 0; j < GEMM_PANEL; j++) {
-                words[j] |= (uint32_t)(bytes[j] ^ flip) << (8 * part);
-                totals[j] += (uint32_t)(int8_t)(bytes[j] ^ flip);
+        const tile_fn *by_height = tiles[kind][vectors - 1];
+        t.fetch = plan_fetch(g, column, column + vectors * VF_LANES);
+        t.b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL;
+        strip.column = column;
+        strip.columns = min_size(vectors * VF_LANES, g->n - column);
+        if (e) kernels->open_strip(&strip, kind == OF_BYTES ? DOT_BYTE_OFFSET : 0);
+        for (size_t row = 0, rows; row < g->m; row += rows, t.fetch.at += t.fetch.step * g->k) {
+            rows =
+                g->m - row <= TILE_ROWS ? g->m - row : min_size(div_up(g->m - row, 2), TILE_ROWS);
+            _Pragma("GCC unroll 1") for (size_t i = 0; i < TILE_ROWS; i++) {
+                const size_t source = row + min_size(i, rows - 1);
+                t.starts[i] = a->starts
+                                  ? a->starts[source] + (kind == DEPTHWISE ? first + column : 0)
+                                  : (const uint8_t *)(g->a + source * g->a_stride);
             }
+            (by_height[rows - 1] ? by_height[rows - 1] : by_height[TILE_ROWS - 1])(&t);
+            if (e)
+                kernels->finish_tile(&strip, row, rows, (float *)t.sums);
+            else
+                finish_bf16(g, &t, row, rows, column, strip.columns);
         }
-        memcpy(panel, words, sizeof words);
     }
-    memcpy(sums, totals, sizeof totals);
+}
+
+static void multiply_bytes(const gemm *g, const byte_rows *a, const byte_epilogue *e) {
+    multiply(OF_BYTES, g, a, 0, e);
+}
+
+static void multiply_depthwise(const gemm *g, const byte_rows *a, size_t first,
+                               const byte_epilogue *e) {
+    multiply(DEPTHWISE, g, a, first, e);
+}
+
+static void multiply_bf16(const gemm *g) {
+    multiply(OF_BF16, g, &(byte_rows){NULL, &(size_t){0}, 1, g->k * sizeof(uint32_t)}, 0, NULL);
 }
 
 /* To nearest, ties to even, in the upper half. */
@@ -198,23 +179,10 @@ static void pack_bf16(size_t pairs, const float *from, uint32_t *to) {
                                   round_to_bf16(vf_load(from + GEMM_PANEL + j))));
 }
 
-static int32_t sum_bytes(size_t count, const uint8_t *x) {
-    uint32_t sum = 0;
-    for (size_t i = 0; i < count; i++) sum += x[i];
-    return (int32_t)sum;
-}
-
-static void flip_signs(size_t count, uint8_t *x) {
-    for (size_t i = 0; i < count; i++) x[i] ^= 0x80;
-}
-
 KERNEL_TABLE(word_dot_kernels) = {
     .tile_columns = (size_t)(TILE_COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
     .multiply_bytes = multiply_bytes,
+    .multiply_depthwise = multiply_depthwise,
     .multiply_bf16 = multiply_bf16,
-    .pack_bytes = pack_bytes,
     .pack_bf16 = pack_bf16,
-    .quantize = quantize,
-    .sum_bytes = sum_bytes,
-    .flip_signs = flip_signs,
 };

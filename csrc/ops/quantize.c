@@ -16,8 +16,8 @@ static void quantize_pieces(const void *context, size_t first, size_t last, int 
     const quantization q =
         quantization_to(y->type, *(const float *)s->in[1], *(const float *)s->in[2]);
     const size_t start = first * PIECE, end = min_size(last * PIECE, value_count(y));
-    word_dot_kernels_get()->quantize(end - start, (const float *)s->in[0] + start, &q,
-                                     (uint8_t *)s->out[0] + start);
+    byte_kernels_get()->quantize(end - start, (const float *)s->in[0] + start, &q,
+                                 (uint8_t *)s->out[0] + start);
 }
 
 static ov_status_e quantize_run(const step *s) {

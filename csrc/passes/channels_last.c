@@ -235,7 +235,7 @@ static bool sink_aligned(rewrite *r, const node *n) {
 }
 
 static bool is_channels_last(const node *n) {
-    return is_image_op(n) || n->op == &op_integer_convolution;
+    return is_image_op(n) || n->op == &op_integer_convolution || n->op == &op_integer_max_pool;
 }
 
 static bool sink(rewrite *r, const node *n) {

@@ -1,4 +1,4 @@
-/* Turns a product of two dequantised operands, as QDQ models and FakeQuantize have it, into an
+/* Turns a product of two dequantised operands, as QDQ models have it, into an
  * integer product and one scale. */
 #include <math.h>
 
@@ -10,6 +10,7 @@
 #include "passes/match.h"
 #include "passes/pack_integers.h"
 #include "passes/pass.h"
+#include "passes/quantized_forms.h"
 
 enum { MOST_STEPS = 8, LEVELS = 256, MOST_DEPTH = 1 << 15 /* so that no sum leaves 32 bits */ };
 
@@ -27,9 +28,13 @@ typedef struct dequantized {
     const value *scale;
 } dequantized;
 
+static bool converts_bytes(const value *v) {
+    return value_is_from(v, &op_convert) && type_is_byte(v->producer->in[0]->type);
+}
+
 static bool is_whole(const value *zero) {
     double x;
-    if (value_is_from(zero, &op_convert)) return type_is_byte(zero->producer->in[0]->type);
+    if (converts_bytes(zero)) return true;
     return value_as_real(zero, &x) && x == nearbyint(x) && fabs(x) < LEVELS;
 }
 
@@ -42,23 +47,9 @@ static bool match_dequantized(const value *v, dequantized *d) {
            (!d->centered.zero || is_whole(d->centered.zero));
 }
 
-/* FakeQuantize onto 256 levels, one of which is zero. */
-static bool match_levels(const value *v, double *scale, double *zero) {
-    const node *n = v->producer;
-    double low, high;
-    if (n->op != &op_fake_quantize || v->type != F32 || attr_int(n, "levels") != LEVELS)
-        return false;
-    if (!value_as_real(n->in[3], &low) || !value_as_real(n->in[4], &high) || !(high > low))
-        return false;
-    *scale = (high - low) / (LEVELS - 1);
-    *zero = nearbyint(-low / *scale);
-    return *zero >= 0 && *zero < LEVELS && fabs(*zero + low / *scale) < 1e-4;
-}
-
 typedef struct match {
     dequantized x, weights;
-    bool from_levels, transposed;
-    double level_scale, level_zero;
+    bool transposed;
 } match;
 
 /* Whether `v` has one element, or one for each index along `axis` of the weights. */
@@ -69,8 +60,10 @@ static bool varies_along(const value *v, const shape *weights, int axis) {
 
 static bool match_product_of(const node *n, match *m) {
     const bool is_matmul = n->op == &op_matmul;
-    if (is_matmul ? attr_bool(n, "transpose_a") : n->op != &op_convolution) return false;
-    const value *w = n->in[1];
+    const value *w = n->op == &op_convolution || (is_matmul && !attr_bool(n, "transpose_a"))
+                         ? n->in[1]
+                         : depthwise_weights(n);
+    if (!w) return false;
     int order[MAX_RANK];
     m->transposed = is_matmul && attr_bool(n, "transpose_b");
     if (is_matmul && value_is_from(w, &op_transpose) && w->shape.rank == 2 &&
@@ -88,46 +81,33 @@ static bool match_product_of(const node *n, match *m) {
     if (!varies_along(m->weights.scale, &w->shape, columns) ||
         !varies_along(m->weights.centered.zero, &w->shape, columns))
         return false;
-    m->from_levels = match_levels(n->in[0], &m->level_scale, &m->level_zero);
-    return m->from_levels || (match_dequantized(n->in[0], &m->x) && value_count(m->x.scale) == 1 &&
-                              (!m->x.centered.zero || value_count(m->x.centered.zero) == 1));
-}
-
-static value *converted(graph *g, value *v, element_type type) {
-    return OP_WITH(g, &op_convert, ATTRS(A_TYPE("destination_type", type)), v);
+    return match_dequantized(n->in[0], &m->x) && value_count(m->x.scale) == 1 &&
+           (!m->x.centered.zero || value_count(m->x.centered.zero) == 1) &&
+           (is_matmul || zero_is_byte(&m->x.centered));
 }
 
 static value *centered_integers(rewrite *r, const centered_bytes *c) {
     value *wide = converted(r->to, rewrite_get(r, c->bytes), I32);
     if (!c->zero) return wide;
-    const value *zero = value_is_from(c->zero, &op_convert) ? c->zero->producer->in[0] : c->zero;
+    const value *zero = converts_bytes(c->zero) ? c->zero->producer->in[0] : c->zero;
     return OP(r->to, &op_subtract, wide, converted(r->to, rewrite_get(r, zero), I32));
-}
-
-static value *centered_levels(rewrite *r, const node *n, double zero) {
-    graph *g = r->to;
-    value *levels = OP_WITH(g, n->op, n->attrs, rewrite_get(r, n->in[0]), rewrite_get(r, n->in[1]),
-                            rewrite_get(r, n->in[2]), graph_add_scalar(g, F32, 0),
-                            graph_add_scalar(g, F32, LEVELS - 1));
-    value *bytes = converted(g, OP(g, &op_round, levels), U8);
-    return OP(g, &op_subtract, converted(g, bytes, I32), graph_add_scalar(g, I32, zero));
 }
 
 static bool visit(rewrite *r, const node *n) {
     graph *g = r->to;
     match m;
     if (!match_product_of(n, &m)) return false;
-    value *x = m.from_levels ? centered_levels(r, n->in[0]->producer, m.level_zero)
-                             : centered_integers(r, &m.x.centered);
+    const bool grouped = n->op == &op_group_convolution;
+    value *x = centered_integers(r, &m.x.centered);
     value *weights = centered_integers(r, &m.weights.centered);
+    if (grouped) weights = pass_reshape(g, weights, &n->in[1]->shape);
     value *sums =
         graph_add_named(g, n->op, n->name, VALUES(x, weights),
                         n->op == &op_matmul ? ATTRS(A_BOOL("transpose_b", m.transposed)) : n->attrs)
             ->out[0];
-    shape along = {.rank = n->op == &op_matmul ? 1 : n->in[1]->shape.rank - 1,
+    shape along = {.rank = n->op == &op_matmul ? 1 : n->in[1]->shape.rank - 1 - grouped,
                    .dims = {(int64_t)value_count(m.weights.scale), 1, 1, 1}};
-    value *x_scale = m.from_levels ? graph_add_scalar(g, F32, m.level_scale)
-                                   : pass_reshape(g, rewrite_get(r, m.x.scale), &SHAPE_SCALAR);
+    value *x_scale = pass_reshape(g, rewrite_get(r, m.x.scale), &SHAPE_SCALAR);
     value *scale =
         OP(g, &op_multiply, x_scale, pass_reshape(g, rewrite_get(r, m.weights.scale), &along));
     return rewrite_set(r, n->out[0], OP(g, &op_multiply, converted(g, sums, F32), scale));

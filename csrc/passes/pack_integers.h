@@ -2,12 +2,9 @@
 
 #include "graph/graph.h"
 
-/* Convert(bytes), less a zero point if there is one. */
-typedef struct centered_bytes {
-    const value *bytes, *zero;
-} centered_bytes;
-
-bool match_centered_bytes(const value *v, centered_bytes *out);
-
-/* Whether `n` only widens bytes that packing will read as they are stored. */
+/* Whether `n` widens weights that the pass reads as bytes, so that folding it would be waste. */
 bool pack_integers_reads(const node *n);
+
+/* The weights of a depthwise convolution with their channels along axis 0, from before any Reshape
+ * into groups; or NULL for any other node. */
+const value *depthwise_weights(const node *n);

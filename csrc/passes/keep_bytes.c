@@ -1,0 +1,101 @@
+/* Keeps quantised values as bytes between the products that make and read them: pools, pads and
+ * moves them before they are dequantised, and drops a quantisation that only undoes that. */
+#include <string.h>
+
+#include "ops/dense.h"
+#include "ops/math.h"
+#include "ops/movement.h"
+#include "ops/quantized.h"
+#include "ops/window.h"
+#include "passes/image_attrs.h"
+#include "passes/pass.h"
+#include "passes/quantized_forms.h"
+
+static bool pools_values(const node *n) {
+    return n->op == &op_max_pool && !n->out[1]->uses && n->in[0]->shape.rank != UNKNOWN;
+}
+
+static value *pool_bytes(graph *g, const node *n, value *bytes) {
+    attr_set attrs = {0};
+    for (const attr *a = n->attrs; a->name; a++)
+        if (attr_find(op_integer_max_pool.attrs, a->name)) attr_set_put(&attrs, ATTRS(*a));
+    const int spatial = n->in[0]->shape.rank - 2;
+    value *x = move_channels(g, bytes, spatial, true);
+    const node *pool = graph_add_named(g, &op_integer_max_pool, n->name, VALUES(x), attrs.items);
+    return move_channels(g, pool->out[0], spatial, false);
+}
+
+static int64_t setting(const node *n, const char *name, size_t axis, int64_t otherwise) {
+    const attr *list = node_attr(n, name);
+    return axis < list->count ? list->ints[axis] : otherwise;
+}
+
+/* The largest of no reals is not one of the levels. */
+static bool may_have_empty_windows(const node *n) {
+    const attr *kernel = node_attr(n, "kernel");
+    const bool rounds_up = strcmp(attr_text(n, "rounding_type"), "ceil") == 0;
+    for (size_t i = 0; i < kernel->count; i++) {
+        const int64_t overhang = rounds_up ? setting(n, "strides", i, 1) - 1 : 0;
+        if (setting(n, "dilations", i, 1) != 1 ||
+            setting(n, "pads_begin", i, 0) >= kernel->ints[i] ||
+            setting(n, "pads_end", i, 0) >= kernel->ints[i] - overhang)
+            return true;
+    }
+    return false;
+}
+
+/* Attention reads reals through their moves at no cost, so other moves stay where they are. */
+static bool moves_towards_bytes(const node *n) {
+    const node *next = n->out[0]->consumer;
+    return ((n->op->flags & OP_VIEW) || n->op == &op_transpose) && next &&
+           (next->op == &op_divide || (next->op == &op_matmul && next->in[1]->shape.rank == 2));
+}
+
+/* `n` on the bytes of its first input, or NULL. */
+static value *on_bytes(rewrite *r, const node *n, const byte_levels *x) {
+    graph *g = r->to;
+    if (pools_values(n)) return may_have_empty_windows(n) ? NULL : pool_bytes(g, n, x->bytes);
+    value *in[4] = {x->bytes};
+    size_t count = n->in_count;
+    double fill = 0;
+    if (n->op == &op_pad ? count > 3 && !(value_as_real(n->in[3], &fill) && fill == 0)
+                         : !moves_towards_bytes(n) || count > COUNT_OF(in))
+        return NULL;
+    for (size_t i = 1; i < count; i++) in[i] = rewrite_get(r, n->in[i]);
+    if (n->op == &op_pad) {
+        in[3] = graph_add_scalar(g, x->bytes->type, x->zero);
+        count = 4;
+    }
+    return graph_add_named(g, n->op, n->name, in, count, n->attrs)->out[0];
+}
+
+static bool drop_round_trip(rewrite *r, const node *n) {
+    rounded_reals q;
+    byte_levels x;
+    double divisor, zero = 0;
+    return match_rounded_reals(n->out[0], &q) && match_levels(rewrite_get(r, q.x), &x) &&
+           q.divisor && value_as_real(q.divisor, &divisor) &&
+           (!q.zero || value_as_real(q.zero, &zero)) && divisor == x.scale && zero == x.zero &&
+           x.bytes->type == n->out[0]->type && rewrite_set(r, n->out[0], x.bytes);
+}
+
+static bool visit(rewrite *r, const node *n) {
+    if (!n->in_count || n->out[0]->data) return false;
+    if (n->op == &op_convert) return drop_round_trip(r, n);
+    value *input = rewrite_get(r, n->in[0]);
+    if (pools_values(n) && type_is_byte(input->type))
+        return rewrite_set(r, n->out[0], pool_bytes(r->to, n, input));
+    byte_levels x;
+    if (!value_is_from(input, &op_multiply) || !match_levels(input, &x) ||
+        value_is_constant(x.bytes))
+        return false;
+    x.bytes = on_bytes(r, n, &x);
+    return x.bytes && rewrite_set(r, n->out[0], add_dequantization(r->to, &x));
+}
+
+static bool reads_bytes(const node *n) {
+    return (n->op == &op_convert || n->op == &op_max_pool) && type_is_byte(n->in[0]->type) &&
+           !value_is_constant(n->in[0]);
+}
+
+PASS_DEFINE(keep_bytes) = {"keep_bytes", AT_COMPILE, 19, .wants = reads_bytes, .visit = visit};
