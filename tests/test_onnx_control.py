@@ -33,6 +33,18 @@ def test_a_branch_that_is_invalid_for_these_shapes(core, width):
     assert_close(compiled(feeds)[0], feeds["x"] @ weights["narrow" if width == 4 else "wide"])
 
 
+def test_branches_share_their_packed_weights(core):
+    """As in a merged decoder. An exported model holds the stored weights and the packed ones."""
+    body = """y = If (c) <then_branch = t () => (a) { a = MatMul(x, w) },
+                          else_branch = e () => (b) { p = MatMul(x, w) b = Relu(p) }>"""
+    feeds, w = {"x": real(5, 256), "c": np.array(False)}, real(256, 256)
+    model = core.read_model(make_model(body, feeds, {"w": w}).SerializeToString())
+    compiled = core.compile_model(model)
+    assert_close(compiled(feeds)[0], np.maximum(feeds["x"] @ w, 0))
+    assert_close(compiled(feeds | {"c": np.array(True)})[0], feeds["x"] @ w)
+    assert len(compiled.export_model().getvalue()) < 2.5 * w.nbytes
+
+
 def test_a_condition_on_a_static_size_follows_a_reshape(core):
     body = """n = Size(x) c = Equal(n, two)
       y = If (c) <then_branch = t () => (a) { a = Neg(x) },

@@ -11,7 +11,7 @@
 #include "ops/movement.h"
 #include "passes/balance.h"
 #include "passes/pack_dense.h"
-#include "passes/pass.h"
+#include "passes/weight_memo.h"
 
 /* Weights may have leading axes of length 1. */
 static bool is_matrix(const value *v) {
@@ -103,10 +103,6 @@ static value *balance(graph *g, const matrix *m, size_t rows, float *packed) {
     return table ? table : graph_add_data(g, F32, &SHAPE(0), NULL);
 }
 
-typedef struct packed_matrix {
-    value *weights, *pairing;
-} packed_matrix;
-
 static ov_status_e pack_f32(const matrix *m, float *packed) {
     enum { PIECE_FLOATS = 32 << 10 };
     const size_t length = m->transposed ? m->depth : m->columns;
@@ -127,7 +123,7 @@ static ov_status_e pack_bf16(const matrix *m, uint32_t *packed) {
     return status;
 }
 
-static packed_matrix pack(graph *g, pass_context *context, const matrix *m, size_t rows) {
+static packed_weights pack(graph *g, pass_context *context, const matrix *m, size_t rows) {
     enum { LEAST_BF16_SIDE = 64 }; /* to repay rounding the input */
     const bool narrow = context->precision == BF16 && cpu_has_bf16() && m->depth % 2 == 0 &&
                         m->depth >= LEAST_BF16_SIDE && m->columns >= LEAST_BF16_SIDE;
@@ -136,7 +132,7 @@ static packed_matrix pack(graph *g, pass_context *context, const matrix *m, size
         context, g, narrow ? BF16 : F32,
         &SHAPE((int64_t)div_up(m->columns, GEMM_PANEL), (int64_t)m->depth, GEMM_PANEL), &packed);
     if (packed) graph_fail(g, narrow ? pack_bf16(m, packed) : pack_f32(m, packed));
-    return (packed_matrix){weights, balance(g, m, rows, narrow ? NULL : packed)};
+    return (packed_weights){weights, balance(g, m, rows, narrow ? NULL : packed)};
 }
 
 /* The other operand of `n`, if it is a constant with one element, or one for each column. */
@@ -178,14 +174,18 @@ static const value *absorb(rewrite *r, const value *x, matrix *m, float *bias, a
     return x;
 }
 
-typedef struct packing {
-    pass_context *context;
-    packed_matrix (*done)[2]; /* by the id of the stored weights, and whether they are transposed */
-} packing;
+/* Weights that took in scales are of no use to other readers. */
+static packed_weights pack_once(rewrite *r, const matrix *m, size_t rows) {
+    if (m->scales) return pack(r->to, r->context, m, rows);
+    packed_weights packed = weight_memo_recall(r->context, r->to, m->stored, m->transposed);
+    if (packed.weights) return packed;
+    packed = pack(r->to, r->context, m, rows);
+    weight_memo_keep(r->context, r->to, m->stored, m->transposed, packed);
+    return packed;
+}
 
 static bool visit(rewrite *r, const node *n) {
     if (r->map[n->out[0]->id]) return true;
-    packing *p = r->context;
     matrix m = {0};
     m.stored = pack_dense_weights(n, &m.transposed);
     if (!m.stored) return false;
@@ -197,24 +197,13 @@ static bool visit(rewrite *r, const node *n) {
     activation f = {0};
     const value *x = n->in[0], *last = absorb(r, n->out[0], &m, bias, &f);
     const size_t rows = shape_is_static(&x->shape) ? value_count(x) / m.depth : SIZE_MAX;
-    packed_matrix *shared = &p->done[m.stored->id][m.transposed];
-    const packed_matrix packed =
-        shared->weights && !m.scales ? *shared : pack(r->to, p->context, &m, rows);
-    if (!m.scales) *shared = packed;
+    const packed_weights packed = pack_once(r, &m, rows);
     value *y = graph_add_named(r->to, &op_dense, n->name,
-                               VALUES(rewrite_get(r, x), packed.weights, packed.pairing, biases),
+                               VALUES(rewrite_get(r, x), packed.weights, packed.table, biases),
                                ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)))
                    ->out[0];
     for (const value *v = n->out[0]; v != last; v = v->consumer->out[0]) rewrite_set(r, v, y);
     return rewrite_set(r, last, y);
 }
 
-static ov_status_e pack_dense(graph **g, pass_context *context) {
-    packing p = {context, mem_zalloc((*g)->value_count, sizeof *p.done)};
-    const ov_status_e status = p.done ? graph_apply(g, visit, &p) : fail_no_memory();
-    mem_free(p.done);
-    return status;
-}
-
-PASS_DEFINE(dense_packing) = {"pack_dense", AT_COMPILE, 130, .wants = has_weights,
-                              .run = pack_dense};
+PASS_DEFINE(dense_packing) = {"pack_dense", AT_COMPILE, 130, .wants = has_weights, .visit = visit};

@@ -1,6 +1,7 @@
 #include "passes/pass.h"
 
 #include "ops/movement.h"
+#include "passes/weight_memo.h"
 
 /* The linker marks both ends of the section that PASS_DEFINE fills. */
 extern const pass_def *const passes_begin[] __asm__("__start_pyov_passes")
@@ -29,7 +30,7 @@ static bool has_work(const pass_def *pass, const graph *g) {
     return !pass->wants;
 }
 
-ov_status_e passes_run(graph **g, pass_time time, pass_context *context) {
+static ov_status_e run_in_order(graph **g, pass_time time, pass_context *context) {
     const pass_def *passes[MOST_PASSES];
     const size_t count = list_passes(time, context->optimize, passes);
     for (size_t i = 0; i < count && !context->unsettled; i++) {
@@ -38,6 +39,16 @@ ov_status_e passes_run(graph **g, pass_time time, pass_context *context) {
             TRY(pass->run ? pass->run(g, context) : graph_apply(g, pass->visit, context));
     }
     return OK;
+}
+
+ov_status_e passes_run(graph **g, pass_time time, pass_context *context) {
+    context->depth++;
+    const ov_status_e status = run_in_order(g, time, context);
+    if (--context->depth == 0) {
+        weight_memo_free(context->memo);
+        context->memo = NULL;
+    }
+    return status;
 }
 
 static ov_status_e take_weights(pass_context *context, size_t size, buffer **out) {

@@ -9,6 +9,8 @@ typedef struct pass_context {
     int threads;            /* must not change a result's bits */
     buffer *weights;        /* the block that pass_add_weights is filling */
     size_t weights_used, weights_total;
+    struct weight_memo *memo; /* lasts until the outermost passes_run returns */
+    int depth;                /* of passes_run, which bodies enter again */
     /* What AT_COMPILE folding may still make and do, in all bodies together: see `folding`. */
     size_t folding_budget;
     double folding_work;
