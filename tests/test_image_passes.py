@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from window_reference import Net, assert_close
 
+import pyov
+
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.kernels
 
@@ -183,6 +185,18 @@ def test_random_networks(seed):
         blocks.append(x)
     check(net, x, *blocks[1 : 1 + (seed % 3 == 0)])
     assert net.count("ImagePipeline") > 0
+
+
+def test_an_exported_network_gives_the_same_bits():
+    net = Net()
+    x, channels = net.conv(image(net, 1, 3, 40, 44), 3, 96, 3, 2), 96
+    x = net.conv(x, channels, channels)
+    for _ in range(6):
+        x, channels = random_block(net, x, channels)
+    core = pyov.Core()
+    compiled = core.compile_model(core.read_model(net.model(x)), "CPU")
+    imported = core.import_model(compiled.export_model(), "CPU")
+    np.testing.assert_array_equal(imported(net.feeds)[0], compiled(net.feeds)[0])
 
 
 def test_one_head_on_two_sizes_shares_its_weights():

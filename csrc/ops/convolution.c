@@ -173,7 +173,7 @@ static ov_status_e convolution_run(const step *s) {
 #define CONVOLUTION(op_name, is_grouped, is_transposed, schema)                            \
     {                                                                                      \
         .name = (op_name), .opset = 1, .min_inputs = 2, .max_inputs = 2 + (is_transposed), \
-        .attrs = (schema), .shape_inputs = INPUT(2),                                       \
+        .attrs = (schema), .flags = OP_COSTLY, .shape_inputs = INPUT(2),                   \
         .native_types = TYPE_BIT(F32) | TYPE_BIT(F64) | TYPE_BIT(I32) | TYPE_BIT(I64),     \
         .data = &(const variant){is_grouped, is_transposed}, .infer = convolution_infer,   \
         .prepare = convolution_prepare, .run = convolution_run,                            \

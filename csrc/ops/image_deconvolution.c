@@ -143,13 +143,9 @@ static void compute_tiling(const row_job *j, interval columns) {
         fill_with_bias(j, interval_size(columns), out);
 }
 
-static size_t pointers_size(const layer *l) {
-    return round_up(layer_tap_rows(l) * sizeof(float *), MEM_ALIGNMENT);
-}
-
 static void deconvolution_compute(const layer *l, const layer_buffers *b, const image_part *part) {
     row_job j = {l,          b,
-                 b->scratch, (float *)((char *)b->scratch + pointers_size(l)),
+                 b->scratch, (float *)((char *)b->scratch + layer_input_rows_size(l)),
                  NULL,       narrow_count_of(l)};
     const size_t chunk = chunk_inputs(l) * l->column_step;
     for (size_t row = part->rows.first; row < part->rows.last; row++) {
@@ -181,6 +177,6 @@ ov_status_e deconvolution_layer(layer *l) {
     if (narrow_count_of(l))
         l->kept_size = kept_matrices_size(layer_tap_rows(l), narrow_count_of(l));
     l->column_step = (size_t)x->stride;
-    l->scratch_size = pointers_size(l) + terms * sizeof(float);
+    l->scratch_size = layer_input_rows_size(l) + terms * sizeof(float);
     return OK;
 }

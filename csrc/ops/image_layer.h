@@ -102,6 +102,10 @@ void layer_begin(const node *n, layer *l);
 
 /* Points to each input row that the taps of an output row cover, or sets NULL for padding. */
 void layer_input_rows(const layer *l, const image *x, size_t row, const float **rows);
+/* Room for those pointers at the start of scratch memory. */
+static inline size_t layer_input_rows_size(const layer *l) {
+    return round_up(layer_tap_rows(l) * sizeof(float *), MEM_ALIGNMENT);
+}
 
 /* The floats that the narrow product needs for a matrix of filters, or 0 if that product does not
  * pay. It takes all of a layer's channels at once, and `runs` runs of each pixel's inputs. */

@@ -89,10 +89,6 @@ void depthwise_layer(layer *l) {
     l->scratch_size = layer_tap_rows(l) * sizeof(float *);
 }
 
-static size_t pointers_size(const layer *l) {
-    return round_up(layer_tap_rows(l) * sizeof(float *), MEM_ALIGNMENT);
-}
-
 /* How many outputs are pooled together, so that their inputs stay in the first cache. */
 static size_t pool_chunk(const layer *l) {
     const size_t stride = (size_t)l->window.axes[AXIS_X].stride;
@@ -114,7 +110,7 @@ static void pool_compute(pool_kind kind, const layer *l, const layer_buffers *b,
                          const image_part *part) {
     const window_axis *z = &l->window.axes[AXIS_Z], *y = z + 1, *x = z + 2;
     const bool maximum = kind == POOL_MAXIMUM, exclude_pad = kind == POOL_MEAN_OF_INPUTS;
-    float *scratch = (float *)((char *)b->scratch + pointers_size(l));
+    float *scratch = (float *)((char *)b->scratch + layer_input_rows_size(l));
     const size_t chunk = pool_chunk(l);
     for (size_t row = part->rows.first; row < part->rows.last; row++) {
         layer_input_rows(l, &b->in[0], row, b->scratch);
@@ -147,8 +143,9 @@ void pool_layer(layer *l, bool maximum, bool exclude_pad) {
     l->compute = maximum ? max_compute : exclude_pad ? mean_compute : padded_mean_compute;
     l->kernel = maximum ? "max pool" : "average pool";
     l->column_step = COLUMN_STEP;
-    l->scratch_size = pointers_size(l) + min_size(reach, (size_t)x->in) *
-                                             round_up(l->in_channels, GEMM_PANEL) * sizeof(float);
+    l->scratch_size = layer_input_rows_size(l) + min_size(reach, (size_t)x->in) *
+                                                     round_up(l->in_channels, GEMM_PANEL) *
+                                                     sizeof(float);
     l->allows_in_gaps = x->stride > 1 || x->out == 1;
     l->cost = (double)(layer_pixels(l) * l->out_channels) * FLOAT_MOVE_COST *
               ((double)layer_tap_rows(l) * (double)x->stride + (double)x->kernel / 2);

@@ -187,7 +187,7 @@ static ov_status_e pool_run(const step *s) {
     {                                                                                  \
         .name = (op_name), .opset = (version), .min_inputs = (input_count),            \
         .max_inputs = (input_count), .outputs = (output_count), .attrs = (schema),     \
-        .flags = OP_SKIPS_UNUSED, .shape_inputs = INPUT(1),                            \
+        .flags = OP_SKIPS_UNUSED | OP_COSTLY, .shape_inputs = INPUT(1),                \
         .native_types = TYPE_BIT(F32) | TYPE_BIT(F64) | TYPE_BIT(I32) | TYPE_BIT(I64), \
         .infer = pool_infer, .prepare = pool_prepare, .run = pool_run,                 \
     }

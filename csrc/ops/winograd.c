@@ -15,13 +15,23 @@ typedef struct job {
     const winograd *plan;
     const winograd_kernels *kernels;
     const layer_buffers *buffers;
-    interval channels;
+    size_t group;
+    interval channels; /* of that group, counted from the layer's first */
     placed_tile *tiles;
     size_t tile_count;
     float *stack, *inputs, *filters, *products;
 } job;
 
-static size_t panel_size(const layer *l) { return l->filters.taps * l->in_channels * GEMM_PANEL; }
+static size_t panel_size(const layer *l) {
+    return l->filters.taps * l->filters.inputs * GEMM_PANEL;
+}
+
+static const float *panel_of(const job *j, size_t channel) {
+    const size_t outputs = j->layer->filters.outputs;
+    const size_t panel =
+        j->group * div_up(outputs, GEMM_PANEL) + (channel - j->group * outputs) / GEMM_PANEL;
+    return j->buffers->in[CONV_FILTERS].data + panel * panel_size(j->layer);
+}
 
 /* Filters */
 
@@ -29,7 +39,7 @@ static void transform_line_filters(const job *j, const float *panel, float *to) 
     const layer *l = j->layer;
     const winograd *w = j->plan;
     const size_t stride = (size_t)l->window.axes[AXIS_X].stride,
-                 tap_size = l->in_channels * GEMM_PANEL;
+                 tap_size = l->filters.inputs * GEMM_PANEL;
     for (size_t row = 0; row < layer_tap_rows(l); row++, panel += l->filters.row_taps * tap_size)
         for (size_t run = 0; run < w->pieces * stride; run++, to += tap_size) {
             const float *taps[LINE_POINTS];
@@ -38,21 +48,20 @@ static void transform_line_filters(const job *j, const float *panel, float *to) 
                 taps[i] = tap < l->filters.row_taps ? panel + tap * tap_size : NULL;
             }
             j->kernels->line_filters(taps, w->piece_taps,
-                                     &(winograd_filters){l->in_channels, to, w->filter_step});
+                                     &(winograd_filters){l->filters.inputs, to, w->filter_step});
         }
 }
 
 /* Transforms the filters of `channels` at one row of points. Lines have only one. */
 static void transform_filters(const job *j, size_t row, interval channels, float *to) {
     const layer *l = j->layer;
-    const float *panel =
-        j->buffers->in[CONV_FILTERS].data + channels.first / GEMM_PANEL * panel_size(l);
+    const float *panel = panel_of(j, channels.first);
     for (size_t i = channels.first; i < channels.last; i += GEMM_PANEL) {
         if (j->plan->form == WINOGRAD_LINES)
             transform_line_filters(j, panel, to);
         else
             j->kernels->square_filters(
-                panel, row, &(winograd_filters){l->in_channels, to, j->plan->filter_step});
+                panel, row, &(winograd_filters){l->filters.inputs, to, j->plan->filter_step});
         panel += panel_size(l);
         to += j->plan->depth * GEMM_PANEL;
     }
@@ -101,7 +110,7 @@ static void multiply_points(const job *j, interval strip) {
     const char *next = b->upcoming;
     size_t next_size = w->keeps_filters ? 0 : b->upcoming_size;
     if (!w->keeps_filters && strip.last < j->channels.last) {
-        next = (const char *)(b->in[CONV_FILTERS].data + strip.last / GEMM_PANEL * panel_size(l));
+        next = (const char *)panel_of(j, strip.last);
         next_size = div_up(min_size(j->channels.last - strip.last, w->strip), GEMM_PANEL) *
                     panel_size(l) * sizeof(float);
     }
@@ -128,7 +137,7 @@ static void multiply_points(const job *j, interval strip) {
 
 static void multiply_quads(const job *j, interval strip) {
     const size_t size = panel_size(j->layer);
-    const float *panel = j->buffers->in[CONV_FILTERS].data + strip.first / GEMM_PANEL * size;
+    const float *panel = panel_of(j, strip.first);
     const float *next = j->buffers->upcoming_size ? j->buffers->upcoming : panel;
     const winograd_quads q = {div_up(j->tile_count, QUAD_TILES),
                               j->plan->depth,
@@ -196,9 +205,9 @@ static void write_outputs(const job *j, interval strip) {
 static void point_to_pixels(const job *j, const float *row, int64_t start, int64_t step_size,
                             size_t count, const float **pixels) {
     const size_t width = row ? (size_t)j->layer->window.axes[AXIS_X].in : 0;
-    const size_t channels = j->layer->in_channels;
+    const size_t channels = j->layer->in_channels, first = j->group * j->layer->filters.inputs;
     for (size_t i = 0; i < count; i++, start += step_size)
-        pixels[i] = (size_t)start < width ? row + (size_t)start * channels : j->plan->zeros;
+        pixels[i] = (size_t)start < width ? row + (size_t)start * channels + first : j->plan->zeros;
 }
 
 static void transform_square(const job *j, const float *const *rows, size_t column, size_t tile) {
@@ -231,13 +240,13 @@ static void transform_line(const job *j, const float *const *rows, size_t column
                 window_start(x, (int64_t)column) + (int64_t)(piece * w->piece_taps) * step_size;
             const bool inside = rows[row] && start >= 0 &&
                                 start + (LINE_POINTS - 1) * step_size + x->stride <= x->in;
-            const int64_t together = inside ? x->stride : 1;
+            const int64_t together = inside && l->filters.groups == 1 ? x->stride : 1;
             for (int64_t phase = 0; phase < x->stride; phase += together) {
                 const float *pixels[LINE_POINTS];
                 point_to_pixels(j, rows[row], start + phase, step_size, LINE_POINTS, pixels);
-                j->kernels->line_inputs(pixels, (size_t)together * l->in_channels, to,
+                j->kernels->line_inputs(pixels, (size_t)together * l->filters.inputs, to,
                                         w->input_step);
-                to += (size_t)together * l->in_channels;
+                to += (size_t)together * l->filters.inputs;
             }
         }
 }
@@ -384,7 +393,7 @@ void winograd_compute(const layer *l, const layer_buffers *b, const image_part *
         .plan = w,
         .kernels = winograd_kernels_get(),
         .buffers = b,
-        .channels = part->channels,
+
         .tiles = (placed_tile *)(scratch + w->tiles_at),
         .stack = (float *)(scratch + w->stack_at),
         .inputs = (float *)(scratch + w->inputs_at),
@@ -392,7 +401,13 @@ void winograd_compute(const layer *l, const layer_buffers *b, const image_part *
     };
     j.filters = w->keeps_filters ? kept_filters(&j) : (float *)(scratch + w->filters_at);
     const size_t block = even_block(&j, part);
-    for (size_t row = part->rows.first; row < part->rows.last; row++)
-        if (starts_tiles(l, row)) add_row_of_tiles(&j, row, part->columns, block);
-    if (j.tile_count) finish_block(&j);
+    const size_t outputs = l->filters.outputs;
+    for (j.group = part->channels.first / outputs; j.group * outputs < part->channels.last;
+         j.group++) {
+        j.channels = (interval){max_size(part->channels.first, j.group * outputs),
+                                min_size(part->channels.last, (j.group + 1) * outputs)};
+        for (size_t row = part->rows.first; row < part->rows.last; row++)
+            if (starts_tiles(l, row)) add_row_of_tiles(&j, row, part->columns, block);
+        if (j.tile_count) finish_block(&j);
+    }
 }

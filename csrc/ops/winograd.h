@@ -21,7 +21,7 @@ typedef struct winograd {
     size_t strip;        /* output channels that are multiplied together */
     bool keeps_filters;  /* their transform is small, so a thread makes it once in a run */
     size_t narrow_count; /* of each point's kept filters if the narrow product takes them, or 0 */
-    double work;         /* as a number of multiply-adds */
+    double work;         /* of one group, as a number of multiply-adds */
     /* Floats from one point to the next, and where the arrays start in scratch memory. */
     size_t input_step, filter_step, product_step;
     size_t stack_at, tiles_at, inputs_at, filters_at, products_at;

@@ -30,13 +30,13 @@ static size_t tile_count(const layer *l, const winograd *w) {
            winograd_tile_count(layer_width(l), w->tile_columns, (size_t)x->dilation);
 }
 
-static size_t padded_outputs(const layer *l) { return round_up(l->out_channels, GEMM_PANEL); }
+static size_t padded_outputs(const layer *l) { return round_up(l->filters.outputs, GEMM_PANEL); }
 
 /* The work in one row of a product. Tiles that are one vector wide wait for their loads. */
 static double row_work(const layer *l, size_t depth, size_t narrow_count) {
     if (narrow_count)
         return (double)narrow_count *
-               (l->out_channels % 3 && l->out_channels < GEMM_PANEL ? 1.8 : 1.1);
+               (l->filters.outputs % 3 && l->filters.outputs < GEMM_PANEL ? 1.8 : 1.1);
     return (double)depth * (double)max_size(padded_outputs(l), 5 * GEMM_PANEL / 4);
 }
 
@@ -44,13 +44,14 @@ static double row_work(const layer *l, size_t depth, size_t narrow_count) {
 static void size_blocks(const layer *l, winograd *w, size_t input_lanes) {
     const size_t tiles = tile_count(l, w), outputs = padded_outputs(l);
     const size_t at_once = w->form == WINOGRAD_LINES ? LINE_POINTS : SQUARE_SIDE;
-    w->keeps_filters = w->points * w->depth * outputs <= KEPT_FLOATS;
+    w->keeps_filters = l->filters.groups == 1 && w->points * w->depth * outputs <= KEPT_FLOATS;
     w->strip = (size_t)4 * GEMM_PANEL;
     if (!w->keeps_filters && at_once * w->depth * w->strip > STRIP_FLOATS) w->strip /= 2;
+    w->strip = min_size(w->strip, outputs);
     w->block = w->keeps_filters ? KEPT_BLOCK : PRODUCT_FLOATS / w->points / w->strip;
-    if (w->keeps_filters) w->narrow_count = layer_narrow_count(l, 1, w->depth, l->out_channels);
+    if (w->keeps_filters) w->narrow_count = layer_narrow_count(l, 1, w->depth, l->filters.outputs);
     if (w->narrow_count) {
-        w->strip = l->out_channels;
+        w->strip = l->filters.outputs;
         w->block = NARROW_BLOCK;
     }
     w->block = min_size(round_up(w->block, TILE_STEP), tiles);
@@ -81,7 +82,7 @@ static void consider_squares(const layer *l, winograd *best) {
                   .points = SQUARE_POINTS,
                   .tile_rows = SQUARE_OUTPUTS,
                   .tile_columns = SQUARE_OUTPUTS,
-                  .depth = l->in_channels};
+                  .depth = l->filters.inputs};
     size_blocks(l, &w, round_up(w.depth, GEMM_PANEL));
     if (w.work < best->work) *best = w;
 }
@@ -97,10 +98,11 @@ static void consider_lines(const layer *l, winograd *best) {
                       .tile_columns = LINE_POINTS + 1 - taps,
                       .pieces = div_up(phase_taps, taps),
                       .piece_taps = taps};
-        const size_t runs = layer_tap_rows(l) * w.pieces, run_size = stride * l->in_channels;
+        const size_t runs = layer_tap_rows(l) * w.pieces, run_size = stride * l->filters.inputs;
         w.depth = runs * run_size;
         if (w.depth > MOST_DEPTH) continue;
-        w.stacks_rows = run_size <= GEMM_PANEL / 2 && runs > 1 && w.pieces == 1 && x->dilation == 1;
+        w.stacks_rows = l->filters.groups == 1 && run_size <= GEMM_PANEL / 2 && runs > 1 &&
+                        w.pieces == 1 && x->dilation == 1;
         size_blocks(l, &w,
                     w.stacks_rows ? 2 * round_up(w.depth, GEMM_PANEL)
                                   : runs * round_up(run_size, GEMM_PANEL));
@@ -135,14 +137,14 @@ static void lay_out_scratch(layer *l, winograd *w) {
 }
 
 ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
-    const size_t taps = l->filters.taps, inputs = l->in_channels;
+    const size_t taps = l->filters.taps, inputs = l->filters.inputs;
     const double direct_work =
         (double)layer_pixels(l) *
         row_work(l, taps * inputs,
                  layer_narrow_count(l, layer_tap_rows(l), l->filters.row_taps * inputs,
-                                    l->out_channels));
+                                    l->filters.outputs));
     winograd best = {.work = direct_work / LEAST_GAIN};
-    if (l->filters.groups == 1 && l->form == FILTERS_PLAIN && l->in_channels <= MOST_DEPTH) {
+    if (l->form == FILTERS_PLAIN && l->filters.inputs <= MOST_DEPTH) {
         consider_squares(l, &best);
         consider_lines(l, &best);
     }
@@ -150,7 +152,7 @@ ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
 
     const window_axis *y = &l->window.axes[AXIS_Y], *x = y + 1;
     winograd *w = arena_copy(memory, &best, 1, sizeof best);
-    if (w) w->zeros = arena_alloc(memory, l->in_channels, sizeof(float));
+    if (w) w->zeros = arena_alloc(memory, l->filters.inputs, sizeof(float));
     if (!w || !w->zeros) return fail_no_memory();
     TRY(direct_plan(l, memory, &w->fallback));
     lay_out_scratch(l, w);
@@ -161,7 +163,7 @@ ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
     l->prefers_whole |= !w->keeps_filters;
     l->row_step = w->tile_rows == 1 ? 1 : w->tile_rows * (size_t)y->dilation;
     l->column_step = w->tile_columns * (size_t)x->dilation;
-    l->channel_step = w->strip;
-    l->cost = w->work * MULTIPLY_ADD_COST;
+    l->channel_step = l->filters.groups > 1 ? l->filters.outputs : w->strip;
+    l->cost = (double)l->filters.groups * w->work * MULTIPLY_ADD_COST;
     return OK;
 }
