@@ -10,21 +10,31 @@ from ._types import Array
 from .errors import MismatchError
 
 
-def _foreign_array(value: Any) -> Array:
-    """An array-like as NumPy would see it, were it to know Arrow's tensor columns and DLPack."""
-    if hasattr(value, "num_chunks") and hasattr(value.type, "permutation"):
+def unwrap_column(value: Any) -> Any:
+    """One of Arrow's fixed-shape tensor columns as an array, and anything else as it is."""
+    if not hasattr(value, "null_count") or not hasattr(getattr(value, "type", 0), "permutation"):
+        return value
+    if value.null_count:
+        raise MismatchError(f"{value.null_count} of the column's tensors are null")
+    if hasattr(value, "num_chunks"):
         value = value.chunk(0) if value.num_chunks == 1 else value.combine_chunks()
-    if hasattr(value, "to_numpy_ndarray"):
-        if value.null_count:
-            raise ValueError(f"{value.null_count} of its tensors are null")
-        return np.asarray(value.to_numpy_ndarray())
-    if not hasattr(value, "__dlpack__"):
-        return np.asarray(value)
-    if hasattr(value, "__array__"):
-        try:
-            return np.asarray(value)
-        except TypeError:  # of a type that NumPy lacks
-            pass
+    return value.to_numpy_ndarray()
+
+
+def needs_dlpack(value: Any) -> bool:
+    """Whether it speaks DLPack, and NumPy cannot take it otherwise, as with PyTorch's bfloat16."""
+    if not hasattr(value, "__dlpack__") or hasattr(value, "null_count"):
+        return False
+    try:
+        value.__array__()
+    except (AttributeError, TypeError):
+        return True
+    return False
+
+
+def _foreign_array(value: Any) -> Array:
+    if not needs_dlpack(value):
+        return np.asarray(unwrap_column(value))
     from ._tensor import Tensor
 
     return Tensor.from_dlpack(value)._values()

@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from ._capi import CData, FilePath, check, create, fetch, ffi, lib
-from ._convert import as_array, convert_exactly, refuse_changes
+from ._convert import as_array, convert_exactly, needs_dlpack, unwrap_column, refuse_changes
 from ._ports import ConstOutput
 from ._shapes import Shape, Strides
 from ._types import TYPES, Array, Type, TypeLike
@@ -100,6 +100,9 @@ class Tensor:
         self._lender = array
 
     def _from_array(self, array: object, shared_memory: bool = False) -> None:
+        if type(array) is not np.ndarray and needs_dlpack(array):
+            self._alias(Tensor.from_dlpack(array, copy=not shared_memory))
+            return
         values = as_array(array, "the tensor")
         if shared_memory and Type(values.dtype).bitwidth < 8:
             raise MismatchError(f"NumPy does not pack {values.dtype}, so it cannot share memory")
@@ -116,7 +119,7 @@ class Tensor:
         """
         from ._dlpack import receive
 
-        bits, element_type = receive(producer)
+        bits, element_type = receive(unwrap_column(producer))
         if copy or not (bits.flags.c_contiguous and bits.flags.aligned):
             if copy is False:
                 raise BufferError("to share memory, a tensor must be contiguous and aligned")

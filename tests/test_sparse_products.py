@@ -232,7 +232,7 @@ def test_weights_with_only_a_patch_of_zeros_stay_dense():
 
 def test_pruned_weights_treat_infinities_and_nan_as_dense_ones_do():
     rng = np.random.default_rng(14)
-    weights, x = thinned(rng, (140, 140), 0.1), thinned(rng, (1, 6, 140), 1)
+    weights, x = thinned(rng, (140, 140), 0.09), thinned(rng, (1, 6, 140), 1)
     x[0, 1, 5], x[0, 2, 7], x[0, 3, [1, 2]] = np.nan, np.inf, -np.inf
     with np.errstate(invalid="ignore"):
         expected = (x[..., None] * weights).sum(-2)

@@ -43,7 +43,7 @@ typedef struct strip {
     size_t row_stride, panel_stride, last_lanes;
 } strip;
 
-/* A strip starts on a panel's edge. */
+/* Of packed weights, which are f32, a strip starts on a panel's edge. */
 VEC_INLINE size_t vector_offset(const strip *s, size_t vector) {
     return vector * VF_LANES / GEMM_PANEL * s->panel_stride + vector * VF_LANES % GEMM_PANEL;
 }
@@ -74,7 +74,8 @@ VEC_INLINE void gather_strip(element_type type, size_t vectors, const sparse_gem
     const strip s = {g->columns,
                      g->values,
                      g->scales,
-                     (const float *)g->b + start / GEMM_PANEL * g->b_panel_stride,
+                     (const float *)g->b + start / GEMM_PANEL * g->b_panel_stride +
+                         start % GEMM_PANEL,
                      g->b_row_stride,
                      g->b_panel_stride,
                      min_size(g->width - start - (vectors - 1) * VF_LANES, VF_LANES)};
@@ -107,13 +108,14 @@ typedef void (*strip_fn)(const sparse_gemm *g, size_t start, size_t first, size_
         gather_strip(type, vectors, g, start, first, last);                                \
     }
 #define STRIP_ENTRY(type, vectors) strip_##type##_##vectors,
-#define UP_TO_4(X, type) X(type, 1) X(type, 2) X(type, 3) X(type, 4)
+#define UP_TO_2(X, type) X(type, 1) X(type, 2)
+#define UP_TO_4(X, type) UP_TO_2(X, type) X(type, 3) X(type, 4)
 #define UP_TO_8(X, type) UP_TO_4(X, type) X(type, 5) X(type, 6) X(type, 7) X(type, 8)
 
 UP_TO_8(DEFINE_STRIP, F32)
-UP_TO_8(DEFINE_STRIP, F64)
-UP_TO_4(DEFINE_STRIP, I32)
-UP_TO_4(DEFINE_STRIP, I64)
+UP_TO_4(DEFINE_STRIP, F64)
+UP_TO_2(DEFINE_STRIP, I32)
+UP_TO_2(DEFINE_STRIP, I64)
 
 /* A product by one column, which vectors would not speed up. */
 #define DEFINE_NARROW(name, scalar)                                                       \
@@ -201,9 +203,9 @@ typedef struct family {
 static const family *family_of(element_type type) {
     static const family families[] = {
         {1, 8, {UP_TO_8(STRIP_ENTRY, F32)}, gather_f32, scatter_f32, scatter_F32},
-        {2, 8, {UP_TO_8(STRIP_ENTRY, F64)}, gather_f64, scatter_f64, scatter_F64},
-        {1, 4, {UP_TO_4(STRIP_ENTRY, I32)}, gather_u32, scatter_u32, scatter_I32},
-        {2, 4, {UP_TO_4(STRIP_ENTRY, I64)}, gather_u64, scatter_u64, scatter_I64},
+        {2, 4, {UP_TO_4(STRIP_ENTRY, F64)}, gather_f64, scatter_f64, scatter_F64},
+        {1, 2, {UP_TO_2(STRIP_ENTRY, I32)}, gather_u32, scatter_u32, scatter_I32},
+        {2, 2, {UP_TO_2(STRIP_ENTRY, I64)}, gather_u64, scatter_u64, scatter_I64},
     };
     return &families[type == F32 ? 0 : type == F64 ? 1 : type == I32 || type == U32 ? 2 : 3];
 }

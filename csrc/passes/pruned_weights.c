@@ -9,7 +9,7 @@
 enum {
     LEAST_ELEMENTS = 16 << 10,
     LEAST_LENGTH = 64, /* of both axes: moving rows in and out costs more than a thin product */
-    SPARSITY = 7,      /* at most one weight in this many is not zero */
+    SPARSITY = 9,      /* at most one weight in this many is not zero */
     SAMPLE = 256,
     PIECE = 16 << 10,
 };
@@ -81,13 +81,14 @@ static ov_status_e compress(const value *w, bool transposed, sparse **out) {
                  mem_alloc(most + 1, sizeof(float)),
                  mem_alloc(PIECE, sizeof(float) + sizeof(uint16_t))};
     ov_status_e status = collect(w, &e);
-    const sparse_layout layout = {PYOV_FORMAT_COO,
-                                  F32,
-                                  2,
-                                  {shape_dim(&w->shape, -2), shape_dim(&w->shape, -1)},
-                                  .nnz = e.count,
-                                  .values = e.values,
-                                  .indices = {{I32, e.rows, e.count}, {I32, e.columns, e.count}}};
+    const sparse_layout layout = {
+        PYOV_FORMAT_COO,
+        F32,
+        2,
+        {shape_dim(&w->shape, -2), shape_dim(&w->shape, -1)},
+        .nnz = e.count,
+        .values = e.values,
+        .indices = {{I32, e.rows, e.count, 1}, {I32, e.columns, e.count, 1}}};
     sparse *listed = NULL;
     if (status == OK && e.count <= most) status = sparse_create(&layout, false, &listed);
     if (listed) status = sparse_as_matrix(listed, !transposed, out);
