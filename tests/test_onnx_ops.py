@@ -166,6 +166,7 @@ def test_the_spectrum_of_a_flat_short_frame_has_a_phase():
     (got,) = run_onnx(make_model("y = STFT(x, step, w)", {"x": x}, {"step": 5, "w": window}), [x])
     expected = np.fft.rfft(x[:, None, :, 0].astype(float) * window)
     np.testing.assert_allclose(got[..., 0], expected.real, rtol=1e-4)
+    assert (got[..., 0, 1][got[..., 0, 0] < 0] > 0).all(), "a negative mean has the phase +pi"
 
 
 def test_random_ops_follow_their_distributions():

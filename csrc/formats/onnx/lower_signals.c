@@ -46,8 +46,12 @@ static value *transform_short(graph *g, value *frames, value *window, value *siz
     steps = append_axes(g, emit_binary(g, "FloorMod", steps, size), 1);
     value *angles = emit_divide(g, emit_scale(g, emit_convert(g, steps, F64), -2 * M_PI),
                                 emit_convert(g, size, F64));
-    value *sines = emit_select(g, emit_binary(g, "Equal", emit_scale(g, steps, 2), size),
-                               scalar_like(g, angles, 0), emit_unary(g, "Sin", angles));
+    /* The first and the middle bin are real, and so lie on the cut of atan2 when they are negative.
+     * PyTorch gives them a phase of pi, but its export of atan2 gives -pi unless the imaginary part
+     * is above zero. A turn far below the rounding of f32 puts them on the side that models
+     * learned. */
+    angles = emit_with_scalar(g, "Subtract", angles, 1e-13);
+    value *sines = emit_unary(g, "Sin", angles);
     value *basis =
         reshape_keeping(g, CONCAT(g, 2, emit_unary(g, "Cos", angles), sines), INTS(g, 0, -1));
     if (window) basis = emit_multiply(g, basis, append_axes(g, emit_convert(g, window, F64), 1));
