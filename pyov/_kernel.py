@@ -19,7 +19,7 @@ Kernel: TypeAlias = "tuple[CData, tuple[int, ...], np.dtype[Any], list[Layout]]"
 """The handle, the first output's shape and dtype, and those of every output."""
 
 _MOST_KEPT = 512
-_USUAL = frozenset(kind._dtype for kind in TYPES if kind._native)
+TYPE_CODES = {kind._dtype: kind._code for kind in TYPES if kind._native}
 
 kernels: dict[Hashable, Kernel] = {}
 """By op, settings, and the operands' dtypes and shapes."""
@@ -31,8 +31,8 @@ class Settings:
 
 def as_operand(value: object) -> Array:
     """An array of a native dtype with the values of an array-like, on its memory if possible."""
-    array = as_array(value, "an operand")
-    if array.dtype in _USUAL:
+    array = value if type(value) is np.ndarray else as_array(value, "an operand")
+    if array.dtype in TYPE_CODES:
         return array
     if array.dtype.type.__module__ == "ml_dtypes":
         return array.astype(np.float32)

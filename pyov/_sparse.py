@@ -11,7 +11,7 @@ import numpy as np
 
 from ._capi import CData, c_names, check, create, decode, fetch, ffi, lib
 from ._convert import convert_exactly, is_sparse
-from ._kernel import Settings, as_operand, check_out, describe
+from ._kernel import TYPE_CODES, Settings, as_operand, check_out, describe
 from ._tensor import Tensor
 from ._types import TYPES, Array, Type, TypeLike
 from .errors import InvalidArgumentError, MismatchError, OutOfBoundsError
@@ -54,8 +54,8 @@ def _vector(value: object, field: str, keep: list[Any]) -> tuple[int, CData, int
         raise MismatchError(f"{field} has the shape {array.shape}, expected one axis")
     if not array.size and field != "values" and array.dtype.kind == "f":
         array = array.astype(np.int32)  # an empty list
-    keep.append(np.ascontiguousarray(array))
-    return Type(array.dtype)._code, ffi.from_buffer(keep[-1]), array.size, 1
+    keep.append(array if array.flags.c_contiguous else array.copy())
+    return TYPE_CODES[array.dtype], ffi.from_buffer(keep[-1]), len(array), 1
 
 
 def _plain(array: Array) -> Array:
@@ -101,7 +101,7 @@ class SparseTensor:
         layout = ffi.new("pyov_sparse_layout_t *")
         layout.format = code = _format_code(format)
         dims = [operator.index(length) for length in shape]
-        if len(dims) > lib.PYOV_MAX_RANK or any(abs(length) >= 2**63 for length in dims):
+        if len(dims) > lib.PYOV_MAX_RANK or max(map(abs, dims), default=0) >= 2**63:
             raise MismatchError(f"the shape {dims} is too large: expected at most 16 axes of int64")
         rank = levels = len(dims)
         layout.rank, layout.dims = rank, dims
@@ -115,7 +115,8 @@ class SparseTensor:
         for field, given, count in (("indices", indices, levels), ("indptr", indptr, pointers)):
             listed = _one_each(given, count, field)
             setattr(layout, field, [_vector(array, field, arrays) for array in listed])
-        layout.axis_order = list(range(rank)) if axis_order is None else _axes(axis_order, rank)
+        if code == lib.PYOV_FORMAT_CSF:
+            layout.axis_order = _axes(range(rank) if axis_order is None else axis_order, rank)
         if dim_names is not None:
             layout.dim_names = list(c_dim_names(dim_names, rank, names))
         self._adopt(lib.pyov_sparse_create, (layout, copy), None if copy else arrays)
@@ -151,18 +152,14 @@ class SparseTensor:
     def from_scipy(
         matrix: Any, dim_names: Iterable[str | None] | None = None, *, copy: bool = False
     ) -> SparseTensor:
-        """Shares the arrays of a CSR, CSC or COO matrix. Other formats become CSR."""
-        if not hasattr(matrix, "tocoo"):
-            raise TypeError(f"expected a SciPy sparse matrix, got {type(matrix).__name__}")
-        shape = matrix.shape
-        if matrix.format == "coo" or len(shape) != 2:
-            m = matrix.tocoo()
-            coords = m.coords if hasattr(m, "coords") else (m.row, m.col)
-            return SparseTensor("coo", shape, m.data, coords, dim_names=dim_names, copy=copy)
-        m = matrix if matrix.format == "csc" else matrix.tocsr()
-        used = slice(m.indptr[-1])  # SciPy's arrays may have room to spare
-        arrays = m.data[used], m.indices[used], m.indptr
-        return SparseTensor(m.format, shape, *arrays, dim_names=dim_names, copy=copy)
+        """Shares the arrays of a COO matrix, or of a CSR or CSC matrix that is canonical.
+
+        SciPy sorts any other in place, unasked, so that is copied. Other formats become CSR.
+        """
+        tensor = _on_scipy_arrays(matrix, dim_names, copy)
+        if copy or tensor.format == "coo" or tensor.is_canonical:
+            return tensor
+        return SparseTensor._take(lib.pyov_sparse_create, tensor._layout, True)
 
     def to_format(
         self,
@@ -331,16 +328,38 @@ def _target(
     return ffi.new("pyov_sparse_target_t *", fields)
 
 
+def _on_scipy_arrays(
+    matrix: Any, dim_names: Iterable[str | None] | None = None, copy: bool = False
+) -> SparseTensor:
+    if not hasattr(matrix, "tocoo"):
+        raise TypeError(f"expected a SciPy sparse matrix, got {type(matrix).__name__}")
+    shape = matrix.shape
+    if matrix.format == "coo" or len(shape) != 2:
+        m = matrix.tocoo()
+        coords = m.coords if hasattr(m, "coords") else (m.row, m.col)
+        return SparseTensor("coo", shape, m.data, coords, dim_names=dim_names, copy=copy)
+    m = matrix if matrix.format == "csc" else matrix.tocsr()
+    used = slice(m.indptr[-1])  # SciPy's arrays may have room to spare
+    arrays = m.data[used], m.indices[used], m.indptr
+    return SparseTensor(m.format, shape, *arrays, dim_names=dim_names, copy=copy)
+
+
 def as_sparse(value: Any) -> SparseTensor:
-    return value if isinstance(value, SparseTensor) else SparseTensor.from_scipy(value)
+    """For the length of one call, in which a SciPy matrix does not change."""
+    return value if isinstance(value, SparseTensor) else _on_scipy_arrays(value)
 
 
 def bind_sparse(
-    request: CData, index: int, value: Any, element_type: Type, subject: str
+    request: CData, index: int, value: Any, element_type: Type, subject: str, lasting: bool = True
 ) -> SparseTensor:
-    """Binds a SparseTensor or a SciPy matrix to an input. Keep the result while it is bound."""
+    """Binds a SparseTensor or a SciPy matrix to an input. Keep the result while it is bound.
+
+    A `lasting` binding copies a SciPy matrix, as it would an array.
+    """
     try:
-        tensor = as_sparse(value).astype(element_type)
+        if not isinstance(value, SparseTensor):
+            value = _on_scipy_arrays(value, copy=lasting)
+        tensor: SparseTensor = value.astype(element_type)
     except (MismatchError, OutOfBoundsError) as error:
         raise type(error)(f"{subject}: {error}") from None
     check(lib.pyov_infer_request_set_sparse_input(request, index, tensor._handle))

@@ -103,11 +103,18 @@ def _as_reals(*values: Any) -> list[Array]:
 
 
 def _as_comparable(a: Any, b: Any) -> list[Array]:
-    """An integer that the other operand's type cannot hold still has its order."""
+    """Integers keep their order even where no one type holds both."""
     try:
-        return _promote(a, b)
+        x, y = _promote(a, b)
     except ValueError:
-        return _promote(as_operand(a), as_operand(b))
+        a, b = as_operand(a), as_operand(b)
+        x, y = _promote(a, b)
+    given = (as_operand(z) for z in (a, b) if type(z) is not int)
+    if x.dtype != np.float64 or any(z.dtype.kind == "f" for z in given):
+        return [x, y]
+    a, b = as_operand(a), as_operand(b)
+    negative = (a < 0) | (b < 0)  # there, signed is 0 and unsigned is 1
+    return [np.where(negative, z.dtype.kind == "u", z.astype(np.uint64)) for z in (a, b)]
 
 
 def _binary(
@@ -212,7 +219,7 @@ def top_k(
 ) -> tuple[Any, Any]:
     """The k best values along an axis, best first, and their int64 indices.
 
-    Of equal values the first wins, and NaN is the largest.
+    Of equal values the first wins, and NaN is the largest. A shorter axis is given whole.
     """
     array, mode = as_operand(x), "max" if largest else "min"
 

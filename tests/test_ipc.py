@@ -21,7 +21,8 @@ KINDS = ["dense", "coo", "csr", "csc", "csf"]
 
 def message(kind):
     tensor = MATRIX if kind == "dense" else SparseTensor.from_dense(MATRIX, kind)
-    assert ipc.write_tensor(tensor, sink := bytearray(), ["row", "column"]) == len(sink)
+    size = ipc.write_tensor(tensor, sink := bytearray(), ["row", "column"])
+    assert size == len(sink)
     return sink
 
 
@@ -129,7 +130,7 @@ def follow(data, at):
 
 
 def place(data, path):
-    """Where a field is. Numbers are slots, from the Message down; a tuple is bytes into a vector."""
+    """Numbers are slots, from the Message down. A tuple has a count of bytes into a vector."""
     at = 8
     for step in path:
         table = follow(data, at)

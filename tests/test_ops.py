@@ -78,6 +78,13 @@ def test_python_numbers_follow_the_array():
         ops.add(np.uint8([1]), 300)
 
 
+def test_wide_integers_of_unlike_signs_compare_exactly():
+    signed, unsigned = np.int64([[-1], [2**60], [2**60 + 1]]), np.uint64([0, 2**60, 2**64 - 1])
+    for name in ("less", "equal", "greater_equal"):
+        for pair in ((signed, unsigned), (unsigned, signed), (unsigned, -1), (signed, 2**63)):
+            same(getattr(ops, name)(*pair), getattr(np, name)(*pair))
+
+
 def test_out_may_be_strided_misaligned_or_overlap_the_operands():
     x = np.arange(4000, dtype="f4")
     for start in (0, 1, 1000, 1999):

@@ -238,3 +238,66 @@ def test_pruned_weights_treat_infinities_and_nan_as_dense_ones_do():
         expected = (x[..., None] * weights).sum(-2)
     assert np.isinf(expected).any()
     assert_close(pruned_model(weights)(x)[0], expected)
+
+
+@pytest.mark.parametrize(("density", "precision"), [(0.05, "f32"), (1, "bf16")])
+def test_pruned_and_bf16_weights_take_a_sparse_input_too(density, precision):
+    rng = np.random.default_rng(15)
+    weights, entries = thinned(rng, (150, 170), density), thinned(rng, (9, 150))
+    x = graph.parameter([-1, 150], np.float32)
+    model = pyov.Model([graph.tanh(graph.matmul(x, weights / 9, False, False))], [x])
+    config = {"PERF_COUNT": "YES", "INFERENCE_PRECISION_HINT": precision}
+    request = pyov.compile_model(model, "CPU", config).create_infer_request()
+    result = request.infer(sp.csr_array(entries))[0]
+    assert_close(result, np.tanh(entries @ weights / 9), 1e-2 if precision == "bf16" else 1e-5)
+    assert "Densify" not in steps(request)
+
+
+def test_a_transposed_sparse_input_meets_constant_weights():
+    rng = np.random.default_rng(16)
+    weights, entries = thinned(rng, (40, 20), 1), thinned(rng, (40, 9))
+    x = graph.parameter([40, -1], np.float32)
+    outputs = [
+        graph.matmul(x, weights, True, False),
+        graph.matmul(graph.transpose(x, [1, 0]), weights, False, False),
+        graph.matmul(weights, x, True, False),
+    ]
+    request = pyov.compile_model(pyov.Model(outputs, [x])).create_infer_request()
+    first, second, third = request.infer(sp.csr_array(entries)).values()
+    for result in (first, second, third.T):
+        assert_close(result, entries.T @ weights)
+    assert "Densify" not in steps(request)
+
+
+def test_a_request_is_done_with_a_scipy_matrix_once_it_has_started():
+    request = layer_model(np.ones((4, 1), "f4"), np.zeros(1, "f4"), [-1, 4]).create_infer_request()
+    matrix = sp.csr_array(np.eye(4, dtype="f4"))
+    request.start_async(matrix)
+    matrix.data[:] = 7
+    request.wait()
+    assert request.results[0].tolist() == request.infer()[0].tolist() == [[1]] * 4
+
+
+def test_only_the_rows_that_are_kept_meet_pruned_weights():
+    rng = np.random.default_rng(17)
+    weights, rows = thinned(rng, (150, 170), 0.05), thinned(rng, (3, 20, 150), 1)
+    x = graph.parameter([-1, -1, 150], np.float32)
+    y = graph.gather(graph.relu(graph.matmul(x, weights, False, False)), 0, 1)
+    result = pyov.compile_model(pyov.Model([y], [x]))(rows)[0]
+    assert_close(result, np.maximum(rows[:, 0] @ weights, 0))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("shape", [(150,), (150, 1), (150, 40), (2, 150, 5)])
+def test_a_constant_adjacency_on_the_left(shape, transposed):
+    rng = np.random.default_rng(18)
+    edges, features = thinned(rng, (170, 150), 0.08), thinned(rng, shape, 1)
+    x = graph.parameter([-1] * len(shape), np.float32)
+    y = graph.matmul(edges.T.copy() if transposed else edges, x, transposed, False)
+    request = pyov.compile_model(pyov.Model([y], [x])).create_infer_request()
+    assert_close(request.infer(features)[0], edges @ features, 1e-5)
+    assert steps(request) == ["PrunedLeftMatMul"]
+    features.flat[-2] = np.inf
+    with np.errstate(invalid="ignore"):
+        expected = np.einsum("ik,k" if len(shape) == 1 else "ik,...kj->...ij", edges, features)
+    assert_close(request.infer(features)[0], expected, 1e-5)

@@ -25,14 +25,17 @@ static void key_weights(const shape *s, const int32_t *order, int64_t *weights) 
     }
 }
 
+/* SciPy's eliminate_zeros drops entries in place, from arrays that may be shared with us. */
+static size_t entry_count(const sparse_layout *l) {
+    const bool compressed = l->format == PYOV_FORMAT_CSR || l->format == PYOV_FORMAT_CSC;
+    return compressed ? (size_t)index_at(l->indptr, l->indptr->count - 1) : l->nnz;
+}
+
 static void cursor_start(cursor *c, const sparse *s, const int32_t *order) {
     const sparse_layout *l = &s->layout;
     c->layout = l;
     c->next = 0;
-    c->end = l->nnz;
-    /* SciPy drops entries in place, at times unasked, from arrays that may be shared with us. */
-    if (l->format == PYOV_FORMAT_CSR || l->format == PYOV_FORMAT_CSC)
-        c->end = min_size(c->end, (size_t)index_at(l->indptr, l->indptr->count - 1));
+    c->end = entry_count(l);
     memset(c->nodes, 0, sizeof c->nodes);
     key_weights(&s->shape, order, c->weights);
 }
@@ -58,7 +61,7 @@ static void add_coordinates(const index_array *a, size_t first, size_t count, in
     for (size_t i = 0; i < count; i++) keys[i] += index_at(&own, first + i) * weight;
 }
 
-/* Fills `keys` for the next entries, and returns how many; the first is number `next` less that. */
+/* Fills `keys` for the next entries, and returns how many. */
 static size_t cursor_read(cursor *c) {
     const sparse_layout *l = c->layout;
     const size_t first = c->next, count = min_size(CHUNK, c->end - first);
@@ -109,9 +112,10 @@ void sparse_densify(const sparse *s, void *dense) {
     if (bytes) memset(dense, 0, bytes);
     cursor c;
     cursor_start(&c, s, NULL);
-    for (size_t count; (count = cursor_read(&c)) != 0;)
-        for (size_t i = 0; i < count; i++)
-            add_value(l->type, dense, (size_t)c.keys[i], l->values, c.next - count + i);
+    const element_type type = l->type;
+    const void *values = l->values;
+    for (size_t count, at = 0; (count = cursor_read(&c)) != 0;)
+        for (size_t i = 0; i < count; i++) add_value(type, dense, (size_t)c.keys[i], values, at++);
 }
 
 typedef struct entry {
@@ -285,7 +289,78 @@ static entry_list list_entries(const sparse *s, const int32_t *order) {
     return list;
 }
 
+/* Whether one counting sort can regroup the entries into the target's lines, with i32 indices. */
+static bool regroups(const sparse *s, const pyov_sparse_target_t *target) {
+    const sparse_layout *l = &s->layout;
+    return l->rank == 2 && l->format != PYOV_FORMAT_CSF && l->format != target->format &&
+           (target->format == PYOV_FORMAT_CSR || target->format == PYOV_FORMAT_CSC) &&
+           (target->index_type == DYNAMIC || target->index_type == I32) &&
+           (l->nnz | (size_t)l->dims[0] | (size_t)l->dims[1]) <= INT32_MAX;
+}
+
+/* `starts` has the place of each line's next entry. */
+static inline __attribute__((always_inline)) void deal(const sparse_layout *from, int axis,
+                                                       size_t size, int32_t *starts,
+                                                       int32_t *indices, char *values) {
+    const bool listed = from->format == PYOV_FORMAT_COO;
+    const index_array lines = from->indices[listed ? axis : 0], others = from->indices[!axis];
+    const char *source = from->values;
+    for (size_t group = 1, i = 0; group < (listed ? 2 : from->indptr->count); group++) {
+        const size_t end = listed ? from->nnz : (size_t)index_at(from->indptr, group);
+        for (; i < end; i++) {
+            const size_t to = (size_t)starts[index_at(&lines, i)]++;
+            indices[to] = (int32_t)(listed ? index_at(&others, i) : (int64_t)group - 1);
+            memcpy(values + to * size, source + i * size, size);
+        }
+    }
+}
+
+/* Within a line, the entries keep their order and their duplicates. */
+static ov_status_e regroup(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
+    const sparse_layout *from = &s->layout;
+    TRY(begin(from->type, &s->shape, from->dim_names, target, out));
+    sparse_layout *l = &(*out)->layout;
+    const int axis = l->axis_order[0];
+    const size_t lines = (size_t)l->dims[axis], size = type_size(l->type);
+    l->nnz = entry_count(from);
+    int32_t *indptr = add_array(*out, l->indptr, I32, lines + 2),
+            *indices = add_array(*out, l->indices, I32, l->nnz);
+    char *values = sparse_alloc(*out, l->nnz, size);
+    if (!indptr || !indices || !values) {
+        sparse_release(*out);
+        *out = NULL;
+        return fail_no_memory();
+    }
+    l->values = values;
+    l->indptr->count--;
+    const index_array own = from->indices[from->format == PYOV_FORMAT_COO ? axis : 0];
+    memset(indptr, 0, (lines + 2) * sizeof *indptr);
+    for (size_t i = 0; i < l->nnz; i++) indptr[index_at(&own, i) + 2]++;
+    for (size_t line = 2; line <= lines; line++) indptr[line] += indptr[line - 1];
+    if (size == 4)
+        deal(from, axis, 4, indptr + 1, indices, values);
+    else if (size == 8)
+        deal(from, axis, 8, indptr + 1, indices, values);
+    else
+        deal(from, axis, size, indptr + 1, indices, values);
+    return OK;
+}
+
+static bool lines_ascend(const sparse_layout *l) {
+    const int32_t *indptr = l->indptr->data, *indices = l->indices->data;
+    bool ascend = true;
+    for (size_t line = 1; ascend && line < l->indptr->count; line++)
+        for (size_t i = (size_t)indptr[line - 1] + 1; i < (size_t)indptr[line]; i++)
+            ascend &= indices[i - 1] < indices[i];
+    return ascend;
+}
+
 ov_status_e sparse_convert(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
+    if (regroups(s, target)) {
+        TRY(regroup(s, target, out));
+        if (lines_ascend(&(*out)->layout)) return OK;
+        sparse_release(*out);
+    }
     TRY(begin(s->layout.type, &s->shape, s->layout.dim_names, target, out));
     entry_list list = list_entries(s, (*out)->layout.axis_order);
     return finish(&list, target->index_type, out);
@@ -299,6 +374,7 @@ ov_status_e sparse_as_matrix(const sparse *s, bool by_columns, sparse **out) {
         *out = sparse_retain(s);
         return OK;
     }
+    if (regroups(s, &target)) return regroup(s, &target, out);
     const int last = s->shape.rank - 1;
     const shape matrix = SHAPE((int64_t)shape_span(&s->shape, 0, last), s->shape.dims[last]);
     int32_t order[MAX_RANK];

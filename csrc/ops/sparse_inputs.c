@@ -49,14 +49,15 @@ static void compute_rows(const void *context, size_t first, size_t last, int wor
 
 static ov_status_e sparse_dense_run(const step *s) {
     const node *n = s->node;
-    const size_t depth = (size_t)shape_dim(&n->in[DENSE_X]->shape, -1);
-    layer l = {sparse_gemm_of(((const sparse_input *)s->in[DENSE_X])->lines[0]),
-               .bias = s->in[DENSE_BIAS], .activation = attr_activation(n)};
+    const size_t depth = (size_t)shape_dim(&n->in[DENSE_WEIGHTS]->shape, 1);
+    layer l = {
+        sparse_gemm_of(((const sparse_input *)s->in[DENSE_X])->lines[attr_bool(n, "transposed")]),
+        .bias = s->in[DENSE_BIAS], .activation = attr_activation(n)};
     sparse_gemm *g = &l.gemm;
     g->b = s->in[DENSE_WEIGHTS];
     g->width = g->c_stride = value_count(n->in[DENSE_BIAS]);
-    g->b_panel_stride = depth * GEMM_PANEL;
-    g->b_row_stride = GEMM_PANEL;
+    g->b_row_stride = (size_t)shape_dim(&n->in[DENSE_WEIGHTS]->shape, 2);
+    if (g->b_row_stride == GEMM_PANEL) g->b_panel_stride = depth * GEMM_PANEL;
     g->b_is_far = value_bytes(n->in[DENSE_WEIGHTS]) > SPARSE_NEAR_BYTES;
     g->c = s->out[0];
     if (value_count(n->in[DENSE_PAIRING])) {
@@ -67,14 +68,20 @@ static ov_status_e sparse_dense_run(const step *s) {
     return OK;
 }
 
-static ov_status_e sparse_dense_infer(node *n) { return op_dense.infer(n); }
+static ov_status_e sparse_dense_infer(node *n) {
+    value x = *n->in[DENSE_X];
+    if (attr_bool(n, "transposed")) x.shape = SHAPE(x.shape.dims[1], x.shape.dims[0]);
+    node dense = *n;
+    dense.in = (value *[]){&x, n->in[DENSE_WEIGHTS], n->in[DENSE_PAIRING], n->in[DENSE_BIAS]};
+    return op_dense.infer(&dense);
+}
 
 OP_DEFINE(op_sparse_dense) = {
     .name = "SparseDense",
     .min_inputs = DENSE_RESIDUAL,
     .max_inputs = DENSE_RESIDUAL,
     .flags = OP_INTERNAL | OP_RANDOM,
-    .attrs = SCHEMA(A_ACTIVATION(ACTIVATION_NONE, 0, 0)),
+    .attrs = SCHEMA(A_ACTIVATION(ACTIVATION_NONE, 0, 0), A_BOOL("transposed", false)),
     .infer = sparse_dense_infer,
     .run = sparse_dense_run,
 };

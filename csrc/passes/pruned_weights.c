@@ -2,6 +2,7 @@
  * Dense weights cost only a look at a few hundred of their elements. */
 #include "kernels/gemm_kernels.h"
 #include "kernels/sparse_kernels.h"
+#include "ops/dense.h"
 #include "ops/sparse_ops.h"
 #include "passes/pack_dense.h"
 #include "passes/pass.h"
@@ -27,8 +28,21 @@ static bool looks_sparse(const value *w) {
     return true;
 }
 
+/* Such as a graph's adjacency. */
+static bool has_left_weights(const node *n) {
+    const value *w = n->op == &op_matmul ? n->in[0] : NULL;
+    return w && value_is_constant(w) && w->type == F32 && w->shape.rank == 2 &&
+           !value_is_constant(n->in[1]) && n->in[1]->shape.rank != UNKNOWN &&
+           !attr_bool(n, "transpose_b");
+}
+
+/* `transposed` says that the stored rows, not the columns, each give a line of the result. */
 static const value *find_candidate(const node *n, bool *transposed) {
     const value *w = pack_dense_weights(n, transposed);
+    if (has_left_weights(n)) {
+        w = n->in[0];
+        *transposed = !attr_bool(n, "transpose_a");
+    }
     const bool large =
         w && value_count(w) >= LEAST_ELEMENTS && shape_dim(&w->shape, -1) >= LEAST_LENGTH &&
         shape_dim(&w->shape, -2) >= LEAST_LENGTH && value_count(w) / SPARSITY <= INT32_MAX;
@@ -128,9 +142,10 @@ static bool visit(rewrite *r, const node *n) {
     compressed *c = (compressed *)r->context + 2 * w->id + transposed;
     if (!c->tried) *c = add_compressed(r->to, w, transposed);
     if (!c->values) return false;
+    const bool on_left = has_left_weights(n);
     const node *made =
-        graph_add_named(r->to, &op_pruned_matmul, n->name,
-                        VALUES(rewrite_get(r, n->in[0]), c->indptr, c->indices, c->values),
+        graph_add_named(r->to, on_left ? &op_pruned_left_matmul : &op_pruned_matmul, n->name,
+                        VALUES(rewrite_get(r, n->in[on_left]), c->indptr, c->indices, c->values),
                         ATTRS(A_INT("depth", shape_dim(&w->shape, transposed ? -1 : -2))));
     return rewrite_set(r, n->out[0], made->out[0]);
 }

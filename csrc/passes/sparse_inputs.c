@@ -1,6 +1,8 @@
 #include "passes/sparse_inputs.h"
 
 #include "graph/rewrite.h"
+#include "kernels/gemm_kernels.h"
+#include "ops/activation.h"
 #include "ops/dense.h"
 #include "ops/movement.h"
 #include "ops/sparse_ops.h"
@@ -49,21 +51,81 @@ static bool take_operand(rewrite *r, const node *n, bool on_left) {
     return rewrite_set(r, n->out[0], made->out[0]);
 }
 
+/* Of a Dense or a PrunedMatMul. */
+static int64_t layer_columns(const node *n) {
+    return n->op == &op_dense ? (int64_t)value_count(n->in[DENSE_BIAS])
+                              : (int64_t)value_count(n->in[PRUNED_INDPTR]) - 1;
+}
+
+/* Row-major weights, as one panel that is as wide as they are. */
+static value *add_weights(graph *g, const node *layer, float **data) {
+    const int64_t depth = layer->op == &op_dense ? shape_dim(&layer->in[DENSE_WEIGHTS]->shape, 1)
+                                                 : attr_int(layer, "depth");
+    void *zeros;
+    value *v = graph_add_blank(g, F32, &SHAPE(1, depth, layer_columns(layer)), &zeros);
+    *data = zeros;
+    return v;
+}
+
+static value *unpack(graph *g, const node *n) {
+    const value *packed = n->in[DENSE_WEIGHTS];
+    const void *from;
+    float *to;
+    graph_fail(g, value_fetch(packed, &from));
+    value *weights = add_weights(g, n, &to);
+    const size_t depth = (size_t)packed->shape.dims[1], columns = (size_t)layer_columns(n);
+    const size_t together = packed->type == BF16 ? 2 : 1; /* rows that are interleaved */
+    for (size_t i = 0; to && i < depth; i++)
+        for (size_t j = 0; j < columns; j++) {
+            const size_t line = j / GEMM_PANEL * depth + i - i % together;
+            *to++ = (float)element_get_real(
+                packed->type, from, line * GEMM_PANEL + j % GEMM_PANEL * together + i % together);
+        }
+    return weights;
+}
+
+static value *expand(graph *g, const node *n) {
+    sparse *entries;
+    float *to;
+    graph_fail(g, pruned_matmul_weights(n, &entries));
+    value *weights = add_weights(g, n, &to);
+    if (to) sparse_densify(entries, to);
+    sparse_release(entries);
+    return weights;
+}
+
+/* Packed f32 weights serve as they are, unless they are mostly padding. */
+static bool take_layer(rewrite *r, const node *n, const source *s, bool transposed) {
+    graph *g = r->to;
+    value *in[DENSE_RESIDUAL] = {s->entries};
+    if (n->op == &op_dense) {
+        for (size_t i = DENSE_WEIGHTS; i < DENSE_RESIDUAL; i++) in[i] = rewrite_get(r, n->in[i]);
+        const bool thin = layer_columns(n) <= GEMM_PANEL / 2 && !value_count(n->in[DENSE_PAIRING]);
+        if (thin || n->in[DENSE_WEIGHTS]->type != F32) in[DENSE_WEIGHTS] = unpack(g, n);
+    } else {
+        void *zeros;
+        in[DENSE_WEIGHTS] = expand(g, n);
+        in[DENSE_PAIRING] = graph_add_blank(g, F32, &SHAPE(0), &zeros);
+        in[DENSE_BIAS] = graph_add_blank(g, F32, &SHAPE(layer_columns(n)), &zeros);
+    }
+    *s->uses |= transposed ? INPUT_BY_COLUMNS : INPUT_BY_ROWS;
+    const activation f = n->op == &op_dense ? attr_activation(n) : (activation){0};
+    const node *made = graph_add_named(
+        g, &op_sparse_dense, n->name, in, COUNT_OF(in),
+        ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta), A_BOOL("transposed", transposed)));
+    return rewrite_set(r, n->out[0], made->out[0]);
+}
+
 static bool visit(rewrite *r, const node *n) {
     if (n->op == &op_matmul) return take_operand(r, n, true) || take_operand(r, n, false);
     bool transposed;
     const source *s = n->in_count ? source_of(r, n->in[0], &transposed) : NULL;
-    if (!s || transposed) return false;
-    if ((n->op->flags & OP_SHAPE_ONLY) && n->in_count == 1)
+    if (!s) return false;
+    if ((n->op->flags & OP_SHAPE_ONLY) && n->in_count == 1 && !transposed)
         return rewrite_copy_with(r, n, &s->entries, NULL) != NULL;
-    if (n->op != &op_dense || n->in_count != DENSE_RESIDUAL || n->in[DENSE_WEIGHTS]->type != F32)
-        return false;
-    value *in[DENSE_RESIDUAL] = {s->entries};
-    for (size_t i = DENSE_WEIGHTS; i < DENSE_RESIDUAL; i++) in[i] = rewrite_get(r, n->in[i]);
-    *s->uses |= INPUT_BY_ROWS;
-    const node *made =
-        graph_add_named(r->to, &op_sparse_dense, n->name, in, COUNT_OF(in), n->attrs);
-    return rewrite_set(r, n->out[0], made->out[0]);
+    const bool is_layer =
+        n->op == &op_pruned_matmul || (n->op == &op_dense && n->in_count == DENSE_RESIDUAL);
+    return is_layer && take_layer(r, n, s, transposed);
 }
 
 static ov_status_e rewrite_inputs(const graph *g, uint8_t *uses, source *sources, graph **out) {

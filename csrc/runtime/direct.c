@@ -20,6 +20,8 @@ static ov_status_e add_slot(direct *d, const value *v, const value **values) {
 
 static ov_status_e add_step(direct *d, const node *n, int threads, const value **values) {
     direct_step *s = &d->steps[d->step_count++];
+    if (n->op->flags & OP_RANDOM)
+        return fail(NOT_IMPLEMENTED, "it keeps a state between runs, so it needs a model");
     if (n->in_count + n->out_count > DIRECT_VALUES)
         return fail(NOT_IMPLEMENTED, "it has too many operands to run outside a model");
     for (size_t i = 0; i < n->in_count + n->out_count; i++) {

@@ -24,8 +24,8 @@ typedef struct {
     size_t output_count;
 } pyov_kernel_info_t;
 
-/* `op` and `attrs` are as in pyov/builder.h, but for ops with bodies and those whose shapes depend
- * on data. `threads` is the most that a run may use, or 0 for the default. */
+/* `op` and `attrs` are as in pyov/builder.h, but for random ops, ops with bodies and those whose
+ * shapes depend on data. `threads` is the most that a run may use, or 0 for the default. */
 OPENVINO_C_API(ov_status_e)
 pyov_kernel_create(const char *op, const pyov_operand_t *inputs, size_t input_count,
                    const pyov_attr_t *attrs, size_t attr_count, int threads,

@@ -213,6 +213,12 @@ static void check_refusals(void) {
                              &(pyov_attr_t){"special_zero", PYOV_ATTR_BOOL, .integer = 0}, 1, 1,
                              &kernel),
           NOT_IMPLEMENTED, "not constant");
+    const pyov_operand_t bounds[] = {
+        {I64, 1, (int64_t[]){1}, &(int64_t){2}}, {F32, 0, NULL, NULL}, {F32, 0, NULL, NULL}};
+    FAILS(pyov_kernel_create("RandomUniform", bounds, 3,
+                             &(pyov_attr_t){"output_type", PYOV_ATTR_TYPE, .integer = F32}, 1, 1,
+                             &kernel),
+          NOT_IMPLEMENTED, "needs a model");
     FAILS(pyov_kernel_create("Nothing", NULL, 0, NULL, 0, 1, &kernel), NOT_IMPLEMENTED, "Nothing");
     pyov_sparse_t *none;
     FAILS(pyov_sparse_create(&(pyov_sparse_layout_t){.format = 9}, false, &none),
