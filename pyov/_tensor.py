@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from ._capi import CData, FilePath, check, create, fetch, ffi, lib
-from ._convert import as_array, convert_exactly, needs_dlpack, unwrap_column, refuse_changes
+from ._convert import as_array, convert_exactly, needs_dlpack, refuse_changes, unwrap_column
 from ._ports import ConstOutput
 from ._shapes import Shape, Strides
 from ._types import TYPES, Array, Type, TypeLike

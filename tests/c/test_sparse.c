@@ -20,6 +20,10 @@ static void fill(float *x, size_t count, unsigned one_in) {
     }
 }
 
+static void check_entries(const float *x) {
+    for (size_t i = 0; i < COUNT(entries); i++) CHECK(x[i] == entries[i]);
+}
+
 static void check_product(const float *a, const float *b, const float *y) {
     for (size_t i = 0; i < ROWS; i += 23)
         for (size_t j = 0; j < WIDTH; j++) {
@@ -83,7 +87,7 @@ static ov_status_e through_a_message(holdings *h, const void *format) {
     TRY(pyov_sparse_convert(h->sparse[1], &tree, &h->sparse[2]));
     TRY(ov_tensor_create(F32, DIMS(0), &h->tensors[2]));
     TRY(pyov_sparse_to_dense(h->sparse[2], h->tensors[2]));
-    CHECK(memcmp(data_of(h->tensors[2]), entries, sizeof entries) == 0);
+    check_entries(data_of(h->tensors[2]));
     return OK;
 }
 
@@ -96,7 +100,7 @@ static ov_status_e dense_message(holdings *h, const void *unused) {
     TRY(pyov_ipc_read_tensor(bytes, size, false, &h->tensors[2]));
     CHECK(data_of(h->tensors[2]) == bytes + size - sizeof entries);
     TRY(pyov_ipc_read_tensor(bytes, size, true, &h->tensors[3]));
-    CHECK(memcmp(data_of(h->tensors[3]), entries, sizeof entries) == 0);
+    check_entries(data_of(h->tensors[3]));
     return OK;
 }
 
