@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -102,6 +103,29 @@ def _pooled_minilm(target: Path) -> None:
     onnx.save(model, target)
 
 
+def _quantised_cnn(source: str) -> Maker:
+    """Static int8 by ONNX Runtime's own tool, with a scale for each output channel."""
+
+    def make(target: Path) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        from onnxruntime import quantization
+
+        from .inputs import photographs
+
+        rng = np.random.default_rng(0)
+        feeds = (photographs(rng, 1, 224, 224) for _ in range(8))
+        quantization.quantize_static(
+            path(source),
+            target,
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            quant_format=quantization.QuantFormat.QDQ,
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+        )
+
+    return make
+
+
 _MINILM = "Xenova/all-MiniLM-L6-v2"
 _SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 _OCR = "rapidocr==3.10.0"
@@ -132,6 +156,8 @@ FILES: dict[str, Maker] = {
     ),
     "dinov2.onnx": _torch("vision", "facebook/dinov2-small", "AutoModel", (0,)),
     "mobilenet_v2.onnx": _torch("untrained_cnn", "MobileNetV2"),
+    "resnet50_int8.onnx": _quantised_cnn("resnet50.onnx"),
+    "mobilenet_v2_int8.onnx": _quantised_cnn("mobilenet_v2.onnx"),
     "convnext.onnx": _torch("untrained_cnn", "ConvNext"),
     "whisper_encoder.onnx": _torch("whisper_encoder", "openai/whisper-tiny"),
     "wav2vec2.onnx": _torch("wav2vec2", "facebook/wav2vec2-base-960h"),

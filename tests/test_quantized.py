@@ -1,6 +1,7 @@
 """Quantised models on the integer kernels, and bf16 on request."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 from support import run_ort
@@ -62,7 +63,11 @@ GEOMETRIES = [
     ((1, 8, 7, 7), (33, 8, 1, 1), {}),
     ((1, 5, 30), (7, 5, 4), {"dilations": [3], "pads": [5, 2]}),
     ((1, 4, 5, 6, 4), (6, 4, 2, 3, 2), {"pads": [1, 1, 1, 0, 1, 1]}),
-    ((1, 6, 9, 9), (6, 1, 3, 3), {"group": 6, "pads": [1, 1, 1, 1]}),
+    ((1, 21, 9, 9), (21, 1, 3, 3), {"group": 21, "pads": [1, 1, 1, 1]}),
+    ((2, 150, 8, 5), (150, 1, 5, 2), {"group": 150, "strides": [2, 1], "dilations": [1, 2]}),
+    ((1, 32, 40), (32, 1, 7), {"group": 32, "auto_pad": "SAME_LOWER"}),
+    ((3, 16, 20, 21), (70, 16, 1, 1), {"strides": [2, 3]}),
+    ((1, 12, 25, 24), (80, 12, 3, 3), {"pads": [4, 0, 1, 3]}),
     ((1, 6, 9, 9), (4, 3, 3, 3), {"group": 2}),
 ]
 
@@ -77,7 +82,34 @@ def test_convolution_sums_are_exact(dtype, image, filters, attrs):
     real = x.astype(np.float32) - 17  # these sums fit in 24 bits
     plain = onnx_model([node("Conv", "x w", "y", **attrs)], real, {"w": w.astype(np.float32) - 5})
     np.testing.assert_array_equal(got, run_ort(plain, {"x": real})[0])
-    assert ("IntegerConvolution" in steps) == ("group" not in attrs)
+    assert ("IntegerConvolution" in steps) == (attrs.get("group") != 2)
+
+
+@pytest.mark.parametrize("depth", [5, 256, 700])
+def test_a_product_of_two_computed_matrices_is_exact(depth):
+    x = random_bytes(np.random.default_rng(7), np.uint8, 2, 9, depth)
+    x[0, 0] = 255
+    nodes = [node("Transpose", "x", "t", perm=[0, 2, 1]), node("MatMulInteger", "x t a b", "y")]
+    got, _ = run(onnx_model(nodes, x, {"a": np.uint8(0), "b": np.uint8(2)}), x)
+    wide = x.astype(np.int64)
+    np.testing.assert_array_equal(got, wide @ (wide.swapaxes(1, 2) - 2))
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1, 1, 1, 1]},
+        {"kernel_shape": [2, 3], "strides": [2, 2], "ceil_mode": 1},
+        {"kernel_shape": [2, 2], "dilations": [2, 3]},
+    ],
+)
+def test_bytes_are_pooled_as_they_are(dtype, attrs):
+    x = random_bytes(np.random.default_rng(8), dtype, 2, 70, 11, 12)
+    model = onnx_model([node("MaxPool", "x", "y", **attrs)], x, {})
+    got, steps = run(model, x)
+    np.testing.assert_array_equal(got, run_ort(model, {"x": x})[0])
+    assert "IntegerMaxPool" in steps
 
 
 def assert_same_levels(got, expected):
@@ -118,6 +150,89 @@ def test_a_qdq_layer_is_one_integer_step(op, dtype):
     assert [s for s in steps if s != "Transpose"] == [
         "IntegerConvolution" if convolves else "IntegerDense"
     ]
+
+
+def unoptimised(model, x):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, {"x": x})[0]
+
+
+def requantised(name, scale, zero):
+    """Gives `name`q and `name`d."""
+    return [
+        node("QuantizeLinear", f"{name} {scale} {zero}", f"{name}q"),
+        node("DequantizeLinear", f"{name}q {scale} {zero}", f"{name}d"),
+    ]
+
+
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize("group", [1, 37])
+@pytest.mark.parametrize("rounds_first", [True, False])
+@pytest.mark.parametrize("last", ["Relu", "HardSwish", "Identity"])
+def test_a_residual_block_stays_in_bytes(dtype, group, rounds_first, last):
+    rng = np.random.default_rng(9)
+    x = random_bytes(rng, dtype, 2, 37, 19, 18)
+    constants = {
+        "w": random_bytes(rng, np.int8, 37, 37 // group, 3, 3),
+        "ws": rng.uniform(0.0003, 0.0005, 37).astype(np.float32) * np.float32(group**0.5),
+        "b": rng.standard_normal(37, np.float32),
+        "pads": np.array([0, 0, 0, 1, 0, 0, 2, 1]),
+    }
+    constants |= {"xs": np.float32(0.0173), "cs": np.float32(0.0131), "ys": np.float32(0.0377)}
+    constants |= {"xz": dtype(97), "cz": dtype(111), "yz": dtype(31)}
+    nodes = [
+        node("DequantizeLinear", "x xs xz", "xd"),
+        node("MaxPool", "xd", "m", kernel_shape=[2, 2]),
+        *requantised("m", "xs", "xz"),
+        node("Pad", "md pads", "p"),
+        *requantised("p", "xs", "xz"),
+        node("DequantizeLinear", "w ws", "wd", axis=0),
+        node("Conv", "pd wd b", "c", group=group),
+        *(requantised("c", "cs", "cz") if rounds_first else []),
+        node("Add", "md cd" if rounds_first else "md c", "sum"),
+        node(last, "sum", "active"),
+        node("QuantizeLinear", "active ys yz", "y"),
+    ]
+    model = onnx_model(nodes, x, constants)
+    got, steps = run(model, x)
+    assert_same_levels(got, unoptimised(model, x))
+    assert [s for s in steps if s != "Transpose"] == ["IntegerMaxPool", "IntegerConvolution"]
+
+
+@pytest.mark.parametrize("fill,scale,zero", [(1.0, 0.5, 9), (0.0, 0.25, 9), (0.0, 0.5, 10)])
+def test_other_padding_and_other_levels_are_kept(fill, scale, zero):
+    rng = np.random.default_rng(10)
+    x, w = random_bytes(rng, np.uint8, 1, 4, 6), random_bytes(rng, np.int8, 5, 4, 3)
+    constants = {"w": w, "xs": np.float32(0.5), "xz": np.uint8(9), "fill": np.float32(fill)}
+    constants |= {"ps": np.float32(scale), "pz": np.uint8(zero), "pads": [0, 0, 2, 0, 0, 1]}
+    nodes = [
+        node("DequantizeLinear", "x xs xz", "xd"),
+        node("Pad", "xd pads fill", "p"),
+        *requantised("p", "ps", "pz"),
+        node("DequantizeLinear", "w xs", "wd"),
+        node("Conv", "pd wd", "y"),
+    ]
+    model = onnx_model(nodes, x, constants)
+    np.testing.assert_array_equal(run(model, x)[0], unoptimised(model, x))
+
+
+def test_smoothing_factors_follow_the_activation():
+    rng = np.random.default_rng(11)
+    x, w = random_bytes(rng, np.uint8, 11, 40), random_bytes(rng, np.int8, 40, 83)
+    constants = {"w": w, "s": np.float32(0.0043), "z": np.uint8(120), "ys": np.float32(0.011)}
+    nodes = [
+        node("DequantizeLinear", "x s z", "xd"),
+        node("DequantizeLinear", "w s", "wd"),
+        node("MatMul", "xd wd", "p"),
+        node("Gelu", "p", "g"),
+        node("Mul", "g factors", "smooth"),
+        node("QuantizeLinear", "smooth ys z", "y"),
+    ]
+    model = onnx_model(nodes, x, constants | {"factors": rng.random(83, np.float32)})
+    got, steps = run(model, x)
+    assert_same_levels(got, unoptimised(model, x))
+    assert steps == ["IntegerDense"]
 
 
 def test_dynamic_quantisation():
@@ -162,6 +277,54 @@ def test_rows_of_a_compressed_table():
     wide = (ops.convert(ops.constant(table), np.float32) - np.float32(7)) * scales
     got, _ = run(ov.Model([ops.gather(wide, given, np.array(0))], [given]), x)
     np.testing.assert_allclose(got, ((table - 7.0) * scales)[x], rtol=1e-6)
+
+
+def check_compressed_layer(weights, real, transposed):
+    """`weights` is a node that stands for the f64 matrix `real`."""
+    rng = np.random.default_rng(12)
+    real = real.T if transposed else real
+    depth, columns = real.shape
+    given, residual = (ops.parameter([-1, n], np.float32) for n in real.shape)
+    bias = rng.standard_normal(columns, np.float32)
+    product = ops.matmul(ops.negative(given), weights, False, transposed) + bias
+    model = ov.Model([ops.relu(product + residual)], [given, residual])
+    requests = [
+        ov.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": n}).create_infer_request()
+        for n in (1, 3)
+    ]
+    for rows in (1, 3, 6, 9, 53):
+        x, r = (rng.standard_normal((rows, n), np.float32) for n in (depth, columns))
+        got, shared = (request.infer([x, r])[0] for request in requests)
+        expected = np.maximum(-x @ real + bias + r, 0)
+        np.testing.assert_allclose(got, expected, atol=3e-6 * np.abs(expected).max())
+        np.testing.assert_array_equal(got, shared)
+    assert [s.node_type for s in requests[0].profiling_info] == ["Negative", "CompressedDense"]
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_f16_weights_stay_narrow(transposed):
+    w = np.random.default_rng(13).standard_normal((231, 149)).astype(np.float16)
+    wide = ops.convert(ops.constant(w), np.float32)
+    check_compressed_layer(wide, w.astype(np.float64), transposed)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("name", ["u8", "i8", "u4", "i4"])
+@pytest.mark.parametrize("groups,size,zeros", [(1, 230, 0), (7, 32, 1), (9, 25, 1), (7, 32, 0.3)])
+def test_integer_weights_stay_narrow(transposed, name, groups, size, zeros):
+    rng = np.random.default_rng(14)
+    levels = 1 << int(name[1])
+    low = -levels // 2 if name[0] == "i" else 0
+    stored, shared, flat = (
+        ((151, groups, size), (151, groups, 1), (151, -1))
+        if transposed
+        else ((groups, size, 151), (groups, 1, 151), (-1, 151))
+    )
+    w, scale = rng.integers(low, low + levels, stored), rng.random(shared, np.float32)
+    zero = (rng.integers(low, low + levels, shared) * zeros).astype(np.float32)
+    wide = ops.convert(ops.constant(w, getattr(ov.Type, name)), np.float32)
+    wide = ops.reshape((wide - zero if zeros else wide) * scale, np.array(flat), False)
+    check_compressed_layer(wide, ((w - zero) * scale).reshape(flat), transposed)
 
 
 def test_bf16_is_used_only_on_request():

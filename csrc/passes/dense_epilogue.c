@@ -1,15 +1,18 @@
 /* Adds a residual, and then applies an activation, as Dense stores its result. Only static shapes
  * show that the residual is not broadcast. */
 #include "ops/activation.h"
+#include "ops/compressed_dense.h"
 #include "ops/dense.h"
 #include "ops/math.h"
+#include "passes/image_attrs.h"
 #include "passes/pass.h"
 
 /* The Dense that gives `v` to no one else, perhaps through a view, and has no activation yet. */
 static const node *open_dense(const value *v) {
     if (v->uses == 1 && (v->producer->op->flags & OP_VIEW)) v = v->producer->in[0];
     const node *n = v->producer;
-    const bool open = v->uses == 1 && n->op == &op_dense && n->in_count == DENSE_RESIDUAL;
+    const bool open = v->uses == 1 && (n->op == &op_dense || n->op == &op_compressed_dense) &&
+                      n->in_count == DENSE_RESIDUAL;
     return open && attr_activation(n).kind == ACTIVATION_NONE ? n : NULL;
 }
 
@@ -34,9 +37,10 @@ static bool visit(rewrite *r, const node *n) {
     value *in[DENSE_RESIDUAL + 1];
     for (size_t i = 0; i < DENSE_RESIDUAL; i++) in[i] = rewrite_get(r, dense->in[i]);
     in[DENSE_RESIDUAL] = pass_reshape(r->to, rewrite_get(r, n->in[!side]), &dense->out[0]->shape);
-    value *y = graph_add_named(r->to, &op_dense, dense->name, in, COUNT_OF(in),
-                               ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)))
-                   ->out[0];
+    attr_set attrs = attr_set_of(dense);
+    attr_set_put(&attrs, ATTRS(A_ACTIVATION(f.kind, f.alpha, f.beta)));
+    value *y =
+        graph_add_named(r->to, dense->op, dense->name, in, COUNT_OF(in), attrs.items)->out[0];
     y = pass_reshape(r->to, y, &n->out[0]->shape);
     if (activates) rewrite_set(r, next->out[0], y);
     return rewrite_set(r, n->out[0], y);

@@ -10,6 +10,7 @@
 #include "passes/image_attrs.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"
+#include "passes/weight_memo.h"
 
 const value *depthwise_weights(const node *n) {
     if (n->op != &op_group_convolution) return NULL;
@@ -121,24 +122,40 @@ static ov_status_e pack_panels(const byte_product *p, uint8_t *stored, uint32_t 
     return OK;
 }
 
-static void pack(rewrite *r, const byte_product *p, value **in) {
+/* The panels, and each column's sum. But for depthwise ones, zero points have no part in them. */
+static packed_weights packed_panels(rewrite *r, const byte_product *p) {
+    enum { MEMO_FORM = 0x200 };
     graph *g = r->to;
-    const size_t depth = p->channels * p->taps, panels = div_up(p->columns, GEMM_PANEL);
+    const int form = MEMO_FORM + 2 * (p->run > 1) + p->column_axis;
+    packed_weights made = {0};
+    if (!p->depthwise) made = weight_memo_recall(r->context, g, p->weights.bytes, form);
+    if (made.weights) return made;
+    const int64_t panels = (int64_t)div_up(p->columns, GEMM_PANEL);
+    void *packed, *sums;
+    made.weights = pass_add_weights(r->context, g, U32,
+                                    &SHAPE(panels, (int64_t)word_count(p), GEMM_PANEL), &packed);
+    made.table = graph_add_blank(g, I32, &SHAPE(panels * GEMM_PANEL), &sums);
+    if (!sums) return made;
+    uint8_t *stored = mem_alloc(p->columns + GEMM_PANEL, p->channels * p->taps);
+    graph_fail(g, stored ? pack_panels(p, stored, packed, sums) : fail_no_memory());
+    mem_free(stored);
+    if (!p->depthwise) weight_memo_keep(r->context, g, p->weights.bytes, form, made);
+    return made;
+}
+
+static void pack(rewrite *r, const byte_product *p, value **in) {
+    const size_t depth = p->channels * p->taps, width = round_up(p->columns, GEMM_PANEL);
     bool has_zeros = false;
     for (size_t j = 0; !p->depthwise && j < p->columns; j++) has_zeros |= column_zero(p, j) != 0;
-    void *packed, *table;
-    in[INTEGER_WEIGHTS] = pass_add_weights(
-        r->context, g, U32, &SHAPE((int64_t)panels, (int64_t)word_count(p), GEMM_PANEL), &packed);
-    in[INTEGER_TABLE] =
-        graph_add_blank(g, I32, &SHAPE(1 + has_zeros, (int64_t)(panels * GEMM_PANEL)), &table);
-    if (!table) return;
-    uint8_t *stored = mem_alloc(p->columns + GEMM_PANEL, depth);
-    graph_fail(g, stored ? pack_panels(p, stored, packed, table) : fail_no_memory());
-    mem_free(stored);
-    uint32_t *sums = table;
-    for (size_t j = 0; j < p->columns; j++) {
-        sums[j] -= column_zero(p, j) * (uint32_t)depth;
-        if (has_zeros) sums[panels * GEMM_PANEL + j] = column_zero(p, j);
+    const packed_weights made = packed_panels(r, p);
+    void *data;
+    in[INTEGER_WEIGHTS] = made.weights;
+    in[INTEGER_TABLE] = graph_add_blank(r->to, I32, &SHAPE(1 + has_zeros, (int64_t)width), &data);
+    uint32_t *table = data;
+    for (size_t j = 0; r->to->status == OK && j < p->columns; j++) {
+        const uint32_t sum = ((const uint32_t *)made.table->storage->data)[j];
+        table[j] = sum - column_zero(p, j) * (uint32_t)depth;
+        if (has_zeros) table[width + j] = column_zero(p, j);
     }
 }
 

@@ -128,6 +128,43 @@ def integer_cases():
     case("quantise", body, {"x": real(3, 67)}, {"step": np.float32(1 / 64), "zero": np.int8(3)}, 0)
 
 
+def quantised_block_cases():
+    body = """
+        m = MaxPool <kernel_shape = [3, 2], pads = [1, 0, 1, 1]> (x) md = DequantizeLinear(m, a, z)
+        wd = DequantizeLinear(w, a) c = Conv <pads = [1, 1, 1, 1], group = GROUP> (md, wd)
+        cq = QuantizeLinear(c, b, z) cd = DequantizeLinear(cq, b, z) s = Add(cd, md)
+        r = Relu(s) y0 = QuantizeLinear(r, b, z)
+        e = Conv <strides = [2, 2], group = GROUP> (md, wd) y1 = QuantizeLinear(e, b, z)"""
+    for dtype, low in [(np.uint8, 0), (np.int8, -128)]:
+        for channels, group in [(5, 1), (68, 1), (83, 83)]:
+            # Scales that are powers of two make every step exact.
+            constants = {"a": np.float32(1 / 64), "b": np.float32(1 / 8), "z": dtype(low + 171)}
+            constants["w"] = whole(np.int8, -64, 64, channels, channels // group, 3, 3)
+            inputs = {"x": whole(dtype, low, low + 256, 2, channels, 7, 9)}
+            name = f"qdq_{dtype.__name__}_{channels}"
+            case(name, body.replace("GROUP", str(group)), inputs, constants, 0)
+    x, w = whole(np.uint8, 0, 256, 1, 21, 30), whole(np.uint8, 0, 256, 21, 1, 5)
+    constants = {"w": w, "xz": np.uint8(3), "wz": np.uint8(200)}
+    constants["full"] = whole(np.uint8, 0, 256, 9, 21, 3)
+    body = """
+        y0 = ConvInteger <group = 21, pads = [4, 0]> (x, w, xz, wz)
+        y1 = ConvInteger <dilations = [2], pads = [1, 2]> (x, full, xz, wz)"""
+    case("int8_asymmetric", body, {"x": x}, constants, 0)
+
+
+def compressed_weight_cases():
+    body = """
+        n = Neg(x) a = Cast <to = 1> (halves) y0 = MatMul(n, a)
+        b = DequantizeLinear(bytes, scales) y1 = MatMul(x, b)
+        y2 = com.microsoft.MatMulNBits <K = 224, N = 147, bits = 4, block_size = 32> (
+            x, nibbles, blocks)"""
+    constants = {"halves": weights(224, 147).astype(np.float16), "scales": real(147, scale=1e-3)}
+    constants.update(bytes=whole(np.int8, -128, 128, 224, 147), blocks=real(147 * 7, scale=0.01))
+    constants["nibbles"] = whole(np.uint8, 0, 256, 147, 7, 16)
+    for rows in (1, 7, 19):
+        case(f"compressed_{rows}", body, {"x": real(rows, 224)}, constants)
+
+
 def recurrent_cases():
     for op, gates in {"LSTM": 4, "GRU": 3, "RNN": 1}.items():
         for batch, size in [(1, 5), (3, 37)]:
@@ -274,7 +311,8 @@ def port(name, array):
 def model_of(nodes, inputs, outputs, constants):
     tensors = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
     graph = helper.make_graph(nodes, "case", inputs, outputs, tensors)
-    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 20)])
+    opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, ir_version=9, opset_imports=opsets)
 
 
 def write(stem, body, inputs, constants, tolerance):
@@ -300,6 +338,8 @@ def list_cases():
     attention_cases()
     convolution_cases()
     integer_cases()
+    quantised_block_cases()
+    compressed_weight_cases()
     recurrent_cases()
     elementwise_cases()
     reduction_cases()
