@@ -150,7 +150,7 @@ def dynet_engines(network: Network, threads: int) -> dict[str, Engine]:
             return tuple(table[tree] for table in tables)
         return network.cell(f, weights, *encode(tree[0]), *encode(tree[1]))
 
-    def autobatched(batch: Batch) -> Any:
+    def autobatched(batch: Batch, _owner_of_the_weights: object = collection) -> Any:
         dynet.renew_cg()
         roots = dynet.concatenate([encode(tree)[0] for tree in batch.trees])
         return roots.npvalue().reshape(-1, size)

@@ -25,6 +25,7 @@ loom *loom_retain(loom *l) {
 void loom_release(loom *l) {
     if (!l || --l->references) return;
     for (size_t i = 0; i < IDLE_RUNNERS; i++) runner_free(l->idle[i]);
+    schedule_free_spare(l->spare);
     for (size_t i = 0; i < l->op_count; i++) compiled_model_release(l->ops[i].model);
     mem_free(l->ops);
     mem_free(l->tensors);

@@ -41,6 +41,7 @@ typedef struct loom {
     int threads;
     uint64_t fingerprint;
     struct runner *_Atomic idle[IDLE_RUNNERS]; /* see runner.h */
+    struct schedule *_Atomic spare;            /* the memory of the last one to be closed */
     arena memory;
     atomic_size_t references;
 } loom;

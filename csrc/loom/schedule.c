@@ -2,7 +2,14 @@
 
 #include <string.h>
 
+/* Fresh pages cost as much as recording into them, so a schedule of some size leaves its memory to
+ * the next. */
+enum { FEWEST_SPARE_WORDS = 1 << 12, MOST_SPARE_WORDS = 1 << 21 };
+
 ov_status_e schedule_open(schedule *s, loom *l) {
+    schedule *spare = l->spare ? atomic_exchange(&l->spare, NULL) : NULL;
+    if (spare) *s = *spare;
+    mem_free(spare);
     s->loom = loom_retain(l);
     TRY(mem_reserve(&s->values, &s->value_capacity, l->tensor_count, sizeof *s->values));
     for (size_t i = 0; i < l->tensor_count; i++)
@@ -11,9 +18,23 @@ ov_status_e schedule_open(schedule *s, loom *l) {
     return OK;
 }
 
+void schedule_free_spare(schedule *spare) {
+    if (!spare) return;
+    mem_free(spare->words);
+    mem_free(spare->values);
+    mem_free(spare);
+}
+
 void schedule_close(schedule *s) {
-    mem_free(s->words);
-    mem_free(s->values);
+    const bool worth = s->used.words >= FEWEST_SPARE_WORDS && s->word_capacity <= MOST_SPARE_WORDS;
+    schedule *spare = worth ? mem_alloc(1, sizeof *spare) : NULL;
+    if (spare) {
+        *spare = *s;
+        schedule_free_spare(atomic_exchange(&s->loom->spare, spare));
+    } else {
+        mem_free(s->words);
+        mem_free(s->values);
+    }
     loom_release(s->loom);
     *s = (schedule){0};
 }

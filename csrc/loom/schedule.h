@@ -48,6 +48,7 @@ typedef struct schedule {
 MUST_USE ov_status_e schedule_open(schedule *s, loom *l);
 void schedule_close(schedule *s);
 void schedule_clear(schedule *s);
+void schedule_free_spare(schedule *spare);
 
 /* Makes room for a record, whose payload the caller then fills. */
 MUST_USE ov_status_e schedule_begin(schedule *s, size_t code, size_t length, uint32_t **payload);
