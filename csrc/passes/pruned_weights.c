@@ -158,5 +158,5 @@ static ov_status_e compress_weights(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pruned_weights) = {"pruned_weights", AT_COMPILE, 129, .wants = is_candidate,
+PASS_DEFINE(pruned_weights) = {"pruned_weights", AT_COMPILE, 128, .wants = is_candidate,
                                .run = compress_weights};
