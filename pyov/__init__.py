@@ -21,9 +21,11 @@ from .errors import OVError
 
 if TYPE_CHECKING:
     from ._async_queue import AsyncInferQueue
+    from ._convert_model import convert_model
     from ._infer_request import InferRequest
     from ._profile import ProfilingInfo
     from ._sparse import SparseTensor
+    from ._state import VariableState
     from .layout_helpers import get_batch, set_batch
 
 __version__ = "0.1.0"
@@ -52,8 +54,10 @@ __all__ = [
     "Strides",
     "Tensor",
     "Type",
+    "VariableState",
     "Version",
     "compile_model",
+    "convert_model",
     "get_batch",
     "get_include",
     "get_library",
@@ -71,10 +75,24 @@ _HOMES = {
     "InferRequest": "_infer_request",
     "ProfilingInfo": "_profile",
     "SparseTensor": "_sparse",
+    "VariableState": "_state",
+    "convert_model": "_convert_model",
     "get_batch": "layout_helpers",
     "set_batch": "layout_helpers",
 }
-_SUBMODULES = ("ipc", "layout_helpers", "loom", "ops", "opset13", "ort", "preprocess", "properties")
+_OPSETS = tuple(f"opset{number}" for number in (1, *range(8, 17)))
+_SUBMODULES = (
+    "exceptions",
+    "ipc",
+    "layout_helpers",
+    "loom",
+    "ops",
+    "ort",
+    "preprocess",
+    "properties",
+    "runtime",
+    *_OPSETS,
+)
 
 
 def __getattr__(name: str) -> Any:

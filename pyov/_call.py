@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from _thread import get_ident
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,17 @@ from .errors import MismatchError
 
 _from_buffer = ffi.from_buffer
 _interruptions: dict[int, BaseException] = {}
+_stop_conditions: dict[int, Callable[[], bool]] = {}
+
+
+@contextlib.contextmanager
+def stopping_when(condition: Callable[[], bool]) -> Iterator[None]:
+    """Cancels this thread's inferences once `condition`, which is asked now and then, holds."""
+    _stop_conditions[get_ident()] = condition
+    try:
+        yield
+    finally:
+        _stop_conditions.pop(get_ident(), None)
 
 
 def _keep_interruption(kind: object, error: BaseException, traceback: object) -> None:
@@ -28,6 +40,8 @@ def _run_signal_handlers() -> int:
     """Python runs pending handlers on entering any function. If one raises, the run stops."""
     import threading
 
+    if condition := _stop_conditions.get(get_ident()):
+        return int(lib.PYOV_POLL_CANCEL if condition() else lib.PYOV_POLL_CONTINUE)
     is_main = get_ident() == threading.main_thread().ident
     return int(lib.PYOV_POLL_CONTINUE if is_main else lib.PYOV_POLL_NO_MORE)
 
@@ -50,7 +64,7 @@ class _Input:
     def convert(self, value: object) -> tuple[Array, tuple[int, ...]]:
         """Contiguous memory of the port's type, and the shape that it stands for."""
         if isinstance(value, Tensor) and value.element_type is self.type:
-            return value.data, tuple(value.shape)
+            return np.asarray(value.data, order="C"), tuple(value.shape)
         if self.dtype is None:
             return self.convert(tensor_of(value, self.type, self.subject))
         array = convert_exactly(as_array(value, self.subject), self.dtype, self.subject)
@@ -75,7 +89,9 @@ class _Call:
         if is_sparse(value):
             from ._sparse import bind_sparse
 
-            bound = bind_sparse(self.request, port.index, value, port.type, port.subject)
+            bound = bind_sparse(
+                self.request, port.index, value, port.type, port.subject, lasting=False
+            )
             return ffi.gc(ffi.cast("void *", 0), lambda _: bound)
         array, shape = port.convert(value)
         if shape != port.shape:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
+from _thread import _local
+from collections.abc import Callable, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
 from numpy import ndarray
@@ -11,14 +12,16 @@ from numpy import ndarray
 from ._call import CallPool, new_request
 from ._capi import CData, check, create, encode, fetch, lib, take_text
 from ._config import Config, config_as_text, config_to_c, typed_property
-from ._graph import read_boundary, take_graph
+from ._graph import graph_info, read_boundary, take_graph
 from ._ports import ConstOutput, PortKey, describe_ports
-from ._signature import OVDict, Signature
+from ._signature import ABSENT, Incomplete, OVDict, Signature
 from ._tensor import Tensor
+from ._types import Type
 
 if TYPE_CHECKING:
     from ._infer_request import InferRequest
     from ._model import Model
+    from ._state import SharedRequest, VariableState
 
 
 class CompiledModel:
@@ -26,7 +29,7 @@ class CompiledModel:
 
     _handle: CData
     _signature: Signature
-    _calls: CallPool
+    _calls: CallPool | SharedRequest
     _asked: dict[str, str]  # the properties that it was given, for pickles
 
     def __init__(self, other: CompiledModel) -> None:
@@ -37,6 +40,13 @@ class CompiledModel:
         self._handle, self._signature = handle, Signature(*read_boundary(graph))
         self._calls = CallPool(self._signature, lib.pyov_call_infer, lambda: new_request(handle))
         self._asked = asked
+        self._last = _local()  # `inputs`: those of this thread's last call, if there are several
+        if graph_info(graph).sink_count or Type.string in self._signature.input_types:
+            from ._state import SharedRequest
+
+            twin = object.__new__(CompiledModel)  # so that the request does not keep `self` alive
+            vars(twin).update(vars(self))
+            self._calls = SharedRequest(twin.create_infer_request())
 
     @staticmethod
     def _take(asked: dict[str, str], make: Callable[..., int], *args: object) -> CompiledModel:
@@ -55,24 +65,43 @@ class CompiledModel:
     ) -> OVDict:
         """Runs on one value, a list of values, or a dictionary keyed by index, name or port.
 
-        Whatever the flags say, inputs are read in place and the results are new arrays.
+        Whatever the flags say, inputs are read in place and the results are new arrays. An input
+        that is left out is the same object as in this thread's last call.
         """
         signature = self._signature
         if type(inputs) is ndarray and signature.input_count == 1:
             values: Any = (inputs,)
         else:
             values = signature.arrange(inputs)
+            if signature.input_count > 1:
+                self._last.inputs = values = (
+                    self._completed(values) if type(values) is Incomplete else tuple(values)
+                )
         results = OVDict()
         results._arrays = self._calls.run(values)
         results._signature = signature
-        return results
+        return results if decode_strings else results._with_bytes()
+
+    def _completed(self, values: Sequence[Any]) -> Sequence[Any]:
+        earlier = getattr(self._last, "inputs", values)
+        return [old if new is ABSENT else new for new, old in zip(values, earlier, strict=True)]
 
     def infer_new_request(self, inputs: Any = None) -> OVDict:
-        return self(inputs)
+        """Like a call, but it neither uses nor leaves earlier inputs or variables."""
+        if not isinstance(self._calls, CallPool):
+            return self.create_infer_request().infer(inputs)
+        results = OVDict()
+        results._arrays = self._calls.run(self._signature.arrange(inputs))
+        results._signature = self._signature
+        return results
 
     def create_infer_request(self) -> InferRequest:
         from ._infer_request import InferRequest
 
+        if Type.string in self._signature.input_types:
+            from ._string_request import StringRequest
+
+            return StringRequest(self)
         return InferRequest(self)
 
     @property
@@ -120,13 +149,15 @@ class CompiledModel:
     def release_memory(self) -> None:
         """Frees the working memory that calls keep for the next call."""
         self._calls.clear()
+        self._last = _local()
 
-    def query_state(self) -> list[Any]:
-        """Empty, since models hold no state."""
-        return []
+    def query_state(self) -> list[VariableState]:
+        """The variables that calls of this object use. Each request has its own."""
+        return [] if isinstance(self._calls, CallPool) else self._calls.request.query_state()
 
     def reset_state(self) -> None:
-        """Does nothing, since models hold no state."""
+        for variable in self.query_state():
+            variable.reset()
 
     def __reduce__(self) -> tuple[Callable[..., CompiledModel], tuple[bytes, dict[str, str]]]:
         from ._core import load_compiled_model

@@ -54,6 +54,7 @@ class Interior:
     def __init__(self, graph: CData, parameters: list[Parameter], results: list[Result]) -> None:
         self._graph = graph
         self._parameters = list(parameters)
+        self.sinks: list[Node] = []
         self._results = [weakref.ref(result) for result in results]
         for parameter in parameters:
             parameter._expander = weakref.WeakMethod(self.expand)
@@ -81,6 +82,7 @@ class Interior:
             node._bind(self._graph, pointer)
             for port, value in enumerate(node._values):
                 node._names[port] = read_names(_value_info(value).names)
+        self.sinks = [node for node in nodes.values() if node.get_type_name() == "Assign"]
         for parameter in self._parameters:
             parameter._expander = None
         for ref, output in zip(self._results, outputs, strict=True):
@@ -88,11 +90,17 @@ class Interior:
                 result._connect(source(output.value))
 
 
-def read_boundary(graph: CData) -> tuple[list[Parameter], list[Result]]:
+def read_boundary(
+    graph: CData, sinks: list[Node] | None = None
+) -> tuple[list[Parameter], list[Result]]:
+    """Also appends the graph's Assign nodes to `sinks`, if that is given."""
     inputs, outputs = _ports(graph)
     parameters = [Parameter._from_port(graph, port) for port in inputs]
     results = [Result._from_port(graph, port) for port in outputs]
-    Interior(graph, parameters, results)
+    interior = Interior(graph, parameters, results)
+    if sinks is not None and graph_info(graph).sink_count:
+        interior.expand()
+        sinks += interior.sinks
     return parameters, results
 
 
@@ -134,10 +142,11 @@ def build_graph(
     name: str,
     parameters: Sequence[Parameter],
     results: Sequence[Result],
+    sinks: Sequence[Node],
     rt_info: Iterable[tuple[list[str], str]],
 ) -> CData:
     """A graph of these nodes, which then report its types and shapes. A failure changes none."""
-    nodes = in_order([*parameters, *results])
+    nodes = in_order([*parameters, *results, *sinks])
     if len(set(parameters)) != len(parameters):
         raise InvalidArgumentError("a parameter is listed twice")
     strays = [node for node in nodes[len(parameters) :] if isinstance(node, Parameter)]
@@ -157,4 +166,6 @@ def build_graph(
     graph = take_graph(lib.pyov_builder_finish, builder)
     for node, (pointer, values) in copies.items():
         node._owner, node._pointer, node._values = graph, pointer, values
+    for result, port in zip(results, _ports(graph)[1], strict=True):
+        result._port = graph, port
     return graph

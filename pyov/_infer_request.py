@@ -24,6 +24,7 @@ from .errors import MismatchError, NotFoundError, OVError
 if TYPE_CHECKING:
     from ._compiled_model import CompiledModel
     from ._profile import ProfilingInfo
+    from ._state import VariableState
 
 _WAIT_SLICE_MS = 50  # Python runs its signal handlers between slices
 
@@ -61,6 +62,8 @@ class InferRequest:
     """Tensors for a compiled model's inputs and outputs, and one inference at a time on them."""
 
     def __init__(self, compiled: CompiledModel) -> None:
+        if isinstance(compiled, InferRequest):
+            raise TypeError("a request cannot be wrapped: use it, or call create_infer_request")
         self._compiled = compiled
         self._signature = compiled._signature
         # What C points at must outlive the C request, whose end waits for a run to finish.
@@ -75,12 +78,15 @@ class InferRequest:
         self._callback_error: BaseException | None = None
         self._token = next(_tokens)
         _by_token[self._token] = self
+        self._regions: dict[int, Tensor] = {}  # inputs with gaps, which are copied for each run
         self._started = False
         self._began = self._ended = 0.0
         self.userdata: Any = None
 
     def _bind_inputs(self, inputs: Any, share: bool) -> Sequence[Any]:
         """Binds tensors, and with `share` suitable arrays. Gives the values left to be copied."""
+        if self._regions:
+            self._refresh_regions(self._signature.arrange(inputs))
         if type(inputs) is ndarray and not share and self._signature.input_count == 1:
             return (inputs,)
         values = self._signature.arrange(inputs)
@@ -100,6 +106,13 @@ class InferRequest:
                 self.set_input_tensor(index, value)
                 values = [*values[:index], ABSENT, *values[index + 1 :]]
         return values
+
+    def _refresh_regions(self, values: Sequence[Any]) -> None:
+        for index, region in list(self._regions.items()):
+            if values[index] is ABSENT:
+                self.set_input_tensor(index, region)
+            else:
+                del self._regions[index]
 
     def infer(
         self,
@@ -224,7 +237,8 @@ class InferRequest:
 
     def get_input_tensor(self, index: PortKey | None = None) -> Tensor:
         get = lib.ov_infer_request_get_input_tensor_by_index
-        return self._get("input", get, self._signature.find_input(index))
+        position = self._signature.find_input(index)
+        return self._regions.get(position) or self._get("input", get, position)
 
     def get_output_tensor(self, index: PortKey | None = None) -> Tensor:
         """The request's own tensor, which the next inference overwrites."""
@@ -236,17 +250,24 @@ class InferRequest:
             raise TypeError(f"expected a Tensor, got {type(tensor).__name__}")
         if side == "output" and tensor._lender is not None and not tensor._lender.flags.writeable:
             raise MismatchError("an output's tensor cannot share the memory of a read-only array")
+        if side == "output" and not tensor.is_continuous():
+            raise MismatchError("an output's tensor cannot be a region with gaps")
         check(bind(self._handle, index, tensor._handle))
+        if not tensor.is_continuous():
+            self._regions[index] = tensor
+        elif side == "input":
+            self._regions.pop(index, None)
         self._lent[side, index] = tensor._lender
 
     def _set_sparse(self, index: int, value: object) -> None:
         from ._sparse import bind_sparse
 
         port = self._signature.input_types[index], f"input {self._signature.input_keys[index]!r}"
+        self._regions.pop(index, None)
         self._lent["sparse", index] = bind_sparse(self._handle, index, value, *port)
 
     def set_input_tensor(self, index: Any = None, tensor: Any = None) -> None:
-        """Binds a Tensor, a SparseTensor or a SciPy matrix, with no copy.
+        """Binds a Tensor or a SparseTensor, with no copy, or a copy of a SciPy matrix.
 
         The index may be left out if there is one input.
         """
@@ -327,12 +348,15 @@ class InferRequest:
 
     profiling_info = property(get_profiling_info)
 
-    def query_state(self) -> list[Any]:
-        """Empty, since models hold no state."""
-        return []
+    def query_state(self) -> list[VariableState]:
+        """The variables of a stateful model, as this request has them."""
+        from ._state import variables_of
+
+        return variables_of(self._handle)
 
     def reset_state(self) -> None:
-        """Does nothing, since models hold no state."""
+        for variable in self.query_state():
+            variable.reset()
 
     def __repr__(self) -> str:
         return f"<InferRequest:\n{describe_ports(self.model_inputs, self.model_outputs)}>"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ._capi import CData, FilePath, check, create, decode, encode, encode_path, ffi, lib
 from ._graph import build_graph, graph_info, move_boundary, read_boundary, read_rt_info, take_graph
@@ -44,30 +44,61 @@ def _is_list_of_shapes(shapes: Any, input_count: int) -> bool:
     return all(isinstance(item, list | tuple | PartialShape | Shape) for item in shapes)
 
 
+class Variable(NamedTuple):
+    """What a stateful model says of a variable. It serves as OpenVINO's VariableInfo too."""
+
+    variable_id: str
+    data_type: Type
+    data_shape: PartialShape
+
+    def get_info(self) -> Variable:
+        return self
+
+    @property
+    def info(self) -> Variable:
+        return self
+
+
 class Model:
     """A graph from parameters to results. `Core.read_model` gives one too."""
 
     _model: CData
     _parameters: list[Parameter]
     _results: list[Result]
+    _sinks: list[Node]
     _rt_info: RTMap
     _name: str
     _current_at: int  # the value of Node.last_edit when `_model` was last known to match
     _built_from: tuple[object, ...]  # what `_state` gave then
 
-    def __init__(
+    def __init__(self, *args: Any, **named: Any) -> None:
+        """`Model(results, [sinks,] parameters, name)`. All but the results may be left out."""
+        if "result" in named:
+            named["results"] = named.pop("result")
+        if (len(args) > 2 and not isinstance(args[2], str)) or (args[1:] and "parameters" in named):
+            named["sinks"], args = args[1], (args[0], *args[2:])
+        self._assemble(*args, **named)
+
+    def _assemble(
         self,
         results: Source | Sequence[Source],
         parameters: Sequence[Parameter] | str | None = None,
         name: str = "",
+        sinks: Iterable[Source] = (),
     ) -> None:
         if isinstance(parameters, str):
             name = parameters
             parameters = None
+        self._sinks = []
+        self.add_sinks(sinks)
         sources = [results] if isinstance(results, Node | ConstOutput) else results
         self._results = [result for source in sources for result in _results_for(source)]
         if parameters is None:
-            found = (node for node in in_order(self._results) if isinstance(node, Parameter))
+            found = (
+                node
+                for node in in_order([*self._results, *self._sinks])
+                if isinstance(node, Parameter)
+            )
             parameters = sorted(found, key=Node.get_instance_id)
         self._parameters = self._checked(parameters)
         self._name = name or f"Model{next(_numbers)}"
@@ -99,18 +130,24 @@ class Model:
         """Becomes the C model `handle`, leaving any earlier nodes behind."""
         graph = take_graph(lib.pyov_model_get_graph, handle)
         self._model, self._name = handle, decode(graph_info(graph).name)
-        self._parameters, self._results = read_boundary(graph)
+        self._sinks = []
+        self._parameters, self._results = read_boundary(graph, self._sinks)
         self._rt_info = RTMap()
         for path, text in read_rt_info(graph):
             self._rt_info._put(path, text)
         self._current_at, self._built_from = Node.last_edit, self._state()
 
     def _state(self) -> tuple[object, ...]:
-        return self._name, flatten(self._rt_info), *self._parameters, *self._results
+        return self._name, flatten(self._rt_info), *self._ends()
+
+    def _ends(self) -> list[Node]:
+        return [*self._parameters, *self._results, *self._sinks]
 
     def _build(self) -> CData:
         now, state = Node.last_edit, self._state()
-        graph = build_graph(self._name, self._parameters, self._results, flatten(self._rt_info))
+        graph = build_graph(
+            self._name, self._parameters, self._results, self._sinks, flatten(self._rt_info)
+        )
         self._current_at, self._built_from = now, state
         return graph
 
@@ -122,7 +159,7 @@ class Model:
         if self._state() != self._built_from:
             return False
         if self._current_at != now:
-            ends = [*self._parameters, *self._results]
+            ends = self._ends()
             nodes = in_order(ends) if self._is_expanded() else ends
             if any(node._edited > self._current_at for node in nodes):
                 return False
@@ -192,11 +229,28 @@ class Model:
 
     def get_ordered_ops(self) -> list[Node]:
         """Every node, each after its inputs."""
-        return in_order([*self._parameters, *self._results])
+        return in_order(self._ends())
 
     def get_sinks(self) -> list[Node]:
-        """Empty, since models hold no state."""
-        return []
+        """The Assign nodes."""
+        return list(self._sinks)
+
+    def get_variables(self) -> list[Variable]:
+        readers = (node for node in self.get_ordered_ops() if node.get_type_name() == "ReadValue")
+        return [
+            Variable(n.get_variable_id(), n.get_element_type(), n.output(0).partial_shape)
+            for n in readers
+        ]
+
+    def add_sinks(self, sinks: Iterable[Source]) -> None:
+        added = [as_output(sink).node for sink in sinks]
+        for node in added:
+            if node.get_type_name() != "Assign":
+                raise TypeError(f"expected an Assign node, got {node!r}")
+        self._sinks += added
+
+    def remove_sink(self, sink: Node) -> None:
+        self._sinks = [kept for kept in self._sinks if kept is not sink]
 
     def is_dynamic(self) -> bool:
         return bool(lib.ov_model_is_dynamic(self._handle))
@@ -209,12 +263,12 @@ class Model:
         self._name = name
 
     get_ops = get_ordered_ops
-    get_variables = get_sinks
     get_name = get_friendly_name
     parameters = property(get_parameters)
     results = property(get_results)
     result = property(get_result)
-    sinks = variables = property(get_sinks)
+    sinks = property(get_sinks)
+    variables = property(get_variables)
     dynamic = property(is_dynamic)
     name = property(get_friendly_name)
     friendly_name = property(get_friendly_name, set_friendly_name)
@@ -238,12 +292,18 @@ class Model:
     def set_rt_info(self, obj: object, path: str | Iterable[str]) -> None:
         self._rt_info._put(_path(path), obj)
 
-    def reshape(self, shapes: Any) -> None:
+    def reshape(
+        self, shapes: Any = None, *, partial_shape: Any = None, partial_shapes: Any = None
+    ) -> None:
         """Gives inputs new shapes. On failure the model stays as it was.
 
         `shapes` is the shape of the only input, a list with one for each input, or a dictionary
-        from indexes, names or ports to shapes.
+        from indexes, names or ports to shapes. The keywords are OpenVINO's names for it.
         """
+        given = [s for s in (shapes, partial_shape, partial_shapes) if s is not None]
+        if len(given) != 1:
+            raise TypeError(f"expected one argument with the shapes, got {len(given)}")
+        shapes = given[0]
         ports = self.inputs
         if isinstance(shapes, Mapping):
             by_index = {find_port(ports, key, "input"): shape for key, shape in shapes.items()}
@@ -311,6 +371,16 @@ class Model:
         self.input(parameter_index).replace(self._checked([parameter])[0].output(0))
         self._parameters[parameter_index] = parameter
         self._name_ports()
+
+    def evaluate(self, output_tensors: Sequence[Tensor], input_tensors: Sequence[Tensor]) -> bool:
+        """Compiles the model, runs it once and fills `output_tensors`."""
+        from ._core import compile_model
+
+        request = compile_model(self).create_infer_request()
+        request.infer(list(input_tensors))
+        for result, tensor in zip(request.output_tensors, output_tensors, strict=True):
+            result.copy_to(tensor)
+        return True
 
     def clone(self) -> Model:
         """A model that can be changed on its own. The weights are shared."""

@@ -14,6 +14,8 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 def _cast(value: Any, kind: type) -> Any:
     if kind is str and isinstance(value, bool):
         return "YES" if value else "NO"
+    if kind is str and isinstance(value, list | tuple):
+        return _as_text(value)
     if kind is bool and isinstance(value, str):
         if value.lower() not in _TRUTHS:
             raise MismatchError(f"expected a truth value, got {value!r}")

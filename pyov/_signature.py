@@ -19,6 +19,10 @@ ABSENT: Any = object()
 """Stands for an input that the caller left out."""
 
 
+class Incomplete(list[Any]):
+    """A value for each input, of which some are ABSENT."""
+
+
 def _positions(ports: Sequence[ConstOutput]) -> dict[object, int]:
     table: dict[object, int] = {}
     for index, port in enumerate(ports):
@@ -74,7 +78,8 @@ class Signature:
             inputs = (inputs,)
         if len(inputs) > self.input_count:
             raise MismatchError(f"expected {self.input_count} inputs, got {len(inputs)}")
-        return [*inputs, *[ABSENT] * (self.input_count - len(inputs))]
+        missing = [ABSENT] * (self.input_count - len(inputs))
+        return Incomplete([*inputs, *missing]) if missing else list(inputs)
 
     def _arrange_by_key(self, inputs: Mapping[Any, Any]) -> list[Any]:
         values = [ABSENT] * self.input_count
@@ -83,13 +88,13 @@ class Signature:
             if values[index] is not ABSENT:
                 raise MismatchError(f"input {self.input_keys[index]!r} is given twice")
             values[index] = value
-        return values
+        return values if len(inputs) == self.input_count else Incomplete(values)
 
     def _is_one_array(self, items: Sequence[Any]) -> bool:
         """Whether a list spells out the only input's elements, rather than listing the inputs."""
         if self.input_count != 1 or not items or type(items[0]) is np.ndarray:
             return False
-        if not isinstance(items[0], list | tuple | int | float | np.generic):
+        if not isinstance(items[0], list | tuple | int | float | str | bytes | np.generic):
             return False
         rank = self.inputs[0].partial_shape.rank
         return len(items) > 1 or rank != as_array(items[0], "the input").ndim
@@ -141,6 +146,10 @@ class OVDict(Mapping[Any, Array]):
 
     def to_tuple(self) -> tuple[Array, ...]:
         return tuple(self._arrays)
+
+    def _with_bytes(self) -> OVDict:
+        self._arrays = [np.char.encode(a) if a.dtype.kind == "U" else a for a in self._arrays]
+        return self
 
     def __reduce__(self) -> tuple[Callable[..., OVDict], tuple[object, ...]]:
         return load_results, ([port._names for port in self], self._arrays)

@@ -43,7 +43,8 @@ class Tensor:
     - `Tensor(type, shape)`: zeros;
     - `Tensor(array, shape, type)`: the array's memory, read as that shape and type;
     - `Tensor(port)` or `Tensor(port, array)`: the same two, with a port's type and shape;
-    - `Tensor(tensor)`: another name for the same tensor.
+    - `Tensor(tensor)`: another name for the same tensor;
+    - `Tensor(tensor, begin, end)`: a region of it, on the same memory.
     """
 
     __slots__ = ("_handle", "_lender")
@@ -52,8 +53,12 @@ class Tensor:
 
     def __init__(self, *args: Any, **named: Any) -> None:
         first = args[0] if args else named.get("array")
-        if isinstance(first, Tensor):
-            self._alias(*args, **named)
+        if isinstance(first, Tensor) and len(args) + len(named) == 1 and first.is_continuous():
+            self._alias(first)
+        elif isinstance(first, Tensor):
+            from ._region import become_region
+
+            become_region(self, *args, **named)
         elif isinstance(first, ConstOutput) or "port" in named:
             self._from_port(*args, **named)
         elif first is None or isinstance(first, Type | np.dtype | type | str):

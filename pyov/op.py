@@ -21,6 +21,13 @@ from .errors import MismatchError
 __all__ = ["Constant", "Parameter", "Result"]
 
 
+def _describe_port(port: CData) -> tuple[Type, PartialShape]:
+    element_type, shape = describe_value(port.value)
+    if port.min_dims:
+        shape = PartialShape([(port.min_dims[i], port.max_dims[i]) for i in range(len(shape))])
+    return element_type, shape
+
+
 class _Boundary(Node):
     """A node that is an input or output of a model, and so carries a port's labels."""
 
@@ -83,10 +90,7 @@ class Parameter(_Boundary):
     def _read_port(self, graph: CData, port: CData) -> None:
         self._bind(graph, fetch("pyov_value_info_t", lib.pyov_value_get_info, port.value).producer)
         self._read_labels(port)
-        self._type, self._shape = describe_value(port.value)
-        if port.min_dims:
-            axes = range(len(self._shape))
-            self._shape = PartialShape([(port.min_dims[i], port.max_dims[i]) for i in axes])
+        self._type, self._shape = _describe_port(port)
 
     def _add_input(self, builder: CData, element_type: Type, shape: PartialShape) -> CData:
         keep: list[CData] = []
@@ -136,6 +140,7 @@ class Result(_Boundary):
     """An output of a model. It goes by its source's names unless it is given its own."""
 
     _expand: Callable[[], None] | None = None  # until it is called, there is no source node
+    _port: tuple[CData, CData] | None = None  # a graph, and its port, which knows the bounds
 
     def __init__(self, source: Node | Output) -> None:
         super().__init__("Result", [past_results(as_output(source))])
@@ -149,11 +154,11 @@ class Result(_Boundary):
         return new
 
     def _read_port(self, graph: CData, port: CData) -> None:
-        self._owner, self._values = graph, [port.value]
+        self._port = graph, port
         self._read_labels(port)
 
     def _connect(self, source: Output) -> None:
-        self._inputs, self._expand, self._owner, self._values = [source], None, None, []
+        self._inputs, self._expand = [source], None
         source.node._add_reader(self)
         if self._names[0] == source._names:
             del self._names[0]
@@ -164,9 +169,13 @@ class Result(_Boundary):
         return self._inputs
 
     def _describe(self, index: int) -> tuple[Type, PartialShape]:
-        if self._expand:
-            return super()._describe(0)
-        return self._inputs[0].node._describe(self._inputs[0].index)
+        if self._port and self._expand:
+            return _describe_port(self._port[1])
+        node, output = self._inputs[0].node, self._inputs[0].index
+        if self._port and self._port[1].value == node._values[output]:
+            return _describe_port(self._port[1])
+        self._port = None  # it is out of date, and holds the old weights
+        return node._describe(output)
 
     def _get_names(self, index: int) -> list[str]:
         return self._names[0] if self._names else self._inputs[0]._names
@@ -253,3 +262,12 @@ def _as_tensor(value: object) -> Tensor:
     array = as_array(value, "the constant")
     shareable = array.flags.c_contiguous and array.flags.aligned and array.dtype.isbuiltin == 1
     return Tensor(array, shared_memory=shareable)
+
+
+def __getattr__(name: str) -> Any:
+    """OpenVINO has these builders here as well."""
+    if name not in ("assign", "if_op", "loop", "read_value", "tensor_iterator"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import opset13
+
+    return getattr(opset13, name)

@@ -1,6 +1,7 @@
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["PYOV_MAX_THREADS"] = "256"  # so that any machine runs the tests of many threads
 
 import pytest
 

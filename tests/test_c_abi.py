@@ -120,7 +120,7 @@ def test_one_program_prints_the_same_on_both_libraries(wheel, models, tmp_path):
     assert ours[-1] == "done"
 
 
-@pytest.mark.parametrize("name", ["api", "async"])
+@pytest.mark.parametrize("name", ["api", "async", "state"])
 def test_c_programs(name, models, tmp_path):
     run(link(PROGRAMS / f"test_{name}.c", OUR_HEADERS, OUR_LIBRARY, tmp_path / name), models)
 

@@ -150,9 +150,9 @@ def test_missing_weights_are_named(tmp_path):
 
 def test_one_error_lists_every_unsupported_op(tmp_path):
     layer = '<layer id="90" type="{}" version="opset6">{}</layer>'
-    inner = f"<body><layers>{layer.format('Assign', '') * 2}</layers></body>"
+    inner = f"<body><layers>{layer.format('CTCLoss', '') * 2}</layers></body>"
     extra = layer.format("Loop", inner) + layer.format("PackedLSTM", "")
-    with pytest.raises(pyov.OVError, match=r": Assign \(opset6\), PackedLSTM \(opset6\)$"):
+    with pytest.raises(pyov.OVError, match=r": CTCLoss \(opset6\), PackedLSTM \(opset6\)$"):
         pyov.Core().read_model(write(tmp_path, XML.replace("</layers>", extra + "</layers>")))
 
 

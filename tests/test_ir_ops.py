@@ -158,7 +158,7 @@ def mvn_1(b, across):
     return op(2, "MVN", b.input(2, 3, 4, 5), **attributes, reduction_axes=[])
 
 
-@case(("nearest", False), ("linear", False), ("linear", True), ("cubic", False))
+@case(("nearest", False), ("nearest", True), ("linear", False), ("linear", True), ("cubic", False))
 def interpolate_1(b, mode, corners):
     x = b.input(1, 2, 4, 6)
     return op(1, "Interpolate", x, ints(7, 4), axes=[2, 3], mode=mode, align_corners=corners)

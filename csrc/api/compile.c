@@ -13,15 +13,6 @@ typedef struct origin {
     buffer **exported; /* replaced by its plain text if it is encrypted */
 } origin;
 
-static ov_status_e check_ports(const graph *g) {
-    for (port_side side = SIDE_INPUT; side <= SIDE_OUTPUT; side++)
-        for (size_t i = 0; i < side_count(g, side); i++)
-            if (side_ports(g, side)[i].value->type == STRING)
-                return fail(NOT_IMPLEMENTED, "%s %zu holds strings, which models cannot process",
-                            side == SIDE_INPUT ? "input" : "output", i);
-    return OK;
-}
-
 static ov_status_e build(ov_compiled_model_t *m, origin from) {
     int *values = m->settings.values;
     config_resolve(&m->settings);
@@ -37,7 +28,6 @@ static ov_status_e build(ov_compiled_model_t *m, origin from) {
         TRY(compiled_model_import(*from.exported, &options, &m->compiled));
     } else {
         if (options.precision == DYNAMIC) options.precision = F32;
-        TRY(check_ports(from.model));
         const cache_settings cache = {m->settings.texts[SET_CACHE_DIR], m->settings.encryption};
         TRY(compiled_model_create_cached(from.model, &options, &cache, &m->from_cache,
                                          &m->compiled));

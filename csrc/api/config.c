@@ -59,6 +59,7 @@ static const setting_def settings[] = {
     {"KEY_CACHE_PRECISION", AS_TEXT, 0, "f32"},
     {"VALUE_CACHE_PRECISION", AS_TEXT, 0, "f32"},
     {"CPU_SPARSE_WEIGHTS_DECOMPRESSION_RATE", AS_TEXT, 0, "1"},
+    {"SNIPPETS_MODE", AS_TEXT, 0, "ENABLE"},
     {"MODEL_DISTRIBUTION_POLICY", AS_TEXT, 0, ""},
     {"MULTI_DEVICE_PRIORITIES", AS_TEXT, 0, ""},
     {"TBB_PARTITIONER", AS_TEXT, 0, "STATIC"},
@@ -227,7 +228,7 @@ static int at_most(int value, int limit) { return value < limit ? value : limit;
 void config_resolve(config *c) {
     int *threads = &c->values[SET_NUM_THREADS], *streams = &c->values[SET_NUM_STREAMS];
     const int requests = c->values[SET_NUM_REQUESTS];
-    *threads = *threads > 0 ? at_most(*threads, MAX_THREADS) : threads_default();
+    *threads = threads_resolve(*threads);
     if (*streams == STREAMS_UNSET && c->values[SET_PERFORMANCE_HINT] != HINT_LATENCY)
         *streams = STREAMS_AUTO;
     /* Threads that share no work never wait for each other, so each stream gets just one. */

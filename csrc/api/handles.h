@@ -3,6 +3,7 @@
 
 #include "api/async.h"
 #include "api/config.h"
+#include "base/strings.h"
 #include "graph/bounds.h"
 #include "openvino/c/ov_core.h"
 #include "runtime/request.h"
@@ -45,11 +46,6 @@ static inline tensor *tensor_of(const ov_tensor_t *handle) { return (tensor *)ha
 /* Hands over a reference that the caller holds. */
 static inline ov_tensor_t *tensor_handle(tensor *t) { return (ov_tensor_t *)t; }
 
-/* Element `index` of a STRING tensor: terminated, though it may hold zeros too. */
-const char *string_tensor_get(const tensor *t, size_t index, size_t *length);
-/* Copies `text` in. The tensor must come from ov_tensor_create or its string form. */
-MUST_USE ov_status_e string_tensor_set(tensor *t, size_t index, const char *text, size_t length);
-
 struct ov_layout {
     char *text; /* canonical, as in graph_port.layout; see graph/layout.h */
 };
@@ -67,9 +63,9 @@ struct ov_model {
 MUST_USE ov_status_e model_wrap(graph *g, ov_model_t **out);
 ov_model_t *model_retain(const ov_model_t *model);
 /* Takes over `g` likewise. Ports follow by index, so `g` keeps the old ones in their places. */
-void model_replace(const ov_model_t *model, graph *g);
+MUST_USE ov_status_e model_replace(const ov_model_t *model, graph *g);
 /* The same where `g` has other inputs: input ports taken earlier go on describing the old ones. */
-void model_replace_inputs(const ov_model_t *model, graph *g);
+MUST_USE ov_status_e model_replace_inputs(const ov_model_t *model, graph *g);
 
 static inline const char *model_name(const graph *g) { return g->name ? g->name : "Model"; }
 

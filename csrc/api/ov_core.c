@@ -39,6 +39,7 @@ static bool lists_cpu(const char *devices) {
 ov_status_e check_device(const char *device) {
     static const char *const groups[] = {"AUTO:", "HETERO:", "MULTI:", "BATCH:"};
     if (strcmp(device, "CPU") == 0 || strcmp(device, "AUTO") == 0) return OK;
+    if (strncmp(device, "AUTO:-", 6) == 0 && !strstr(device, "-CPU")) return OK; /* all but those */
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         const size_t length = strlen(groups[i]);
         if (strncmp(device, groups[i], length) == 0 && lists_cpu(device + length)) return OK;

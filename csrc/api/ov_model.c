@@ -11,9 +11,12 @@ ov_status_e model_wrap(graph *g, ov_model_t **out) {
         return fail_no_memory();
     }
     atomic_init(&model->references, 1);
-    model_replace(model, g);
-    *out = model;
-    return OK;
+    const ov_status_e status = model_replace(model, g);
+    if (status == OK)
+        *out = model;
+    else
+        mem_free(model);
+    return status;
 }
 
 ov_model_t *model_retain(const ov_model_t *model) {
@@ -22,16 +25,19 @@ ov_model_t *model_retain(const ov_model_t *model) {
     return shared;
 }
 
-void model_replace(const ov_model_t *model, graph *g) {
+ov_status_e model_replace(const ov_model_t *model, graph *g) {
     graph *old = model->graph;
     graph_count_uses(g);
-    ((ov_model_t *)model)->graph = g;
-    graph_release(old);
+    const ov_status_e status = outputs_derive_bounds(g);
+    if (status == OK) ((ov_model_t *)model)->graph = g;
+    graph_release(status == OK ? old : g);
+    return status;
 }
 
-void model_replace_inputs(const ov_model_t *model, graph *g) {
-    model_replace(model, g);
+ov_status_e model_replace_inputs(const ov_model_t *model, graph *g) {
+    TRY(model_replace(model, g));
     ((ov_model_t *)model)->generation++;
+    return OK;
 }
 
 void ov_model_free(ov_model_t *model) {
@@ -167,7 +173,7 @@ static ov_status_e add_reshaped_input(rewrite *r, size_t index, const ov_partial
     bounded_shape s;
     if (wanted) TRY(partial_shape_import(*wanted, &s));
     rewrite_add_input(r, index, wanted ? &s.shape : NULL);
-    if (wanted) input_set_bounds(r->to, index, &s);
+    if (wanted && r->to->status == OK) port_set_bounds(r->to, &r->to->inputs[index], &s);
     return r->to->status;
 }
 
@@ -197,8 +203,7 @@ static ov_status_e reshape(const ov_model_t *model, const reshaping *job) {
     const ov_status_e status = reshape_graph(model->graph, job, wanted, &g);
     mem_free(wanted);
     if (status != OK) return fail_within(status, "cannot reshape the model");
-    model_replace(model, g);
-    return OK;
+    return model_replace(model, g);
 }
 
 ov_status_e ov_model_reshape(const ov_model_t *model, const char **tensor_names,

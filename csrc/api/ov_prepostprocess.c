@@ -79,7 +79,7 @@ ov_status_e ov_preprocess_prepostprocessor_build(const ov_preprocess_prepostproc
     const ov_status_e status = preprocess_apply(old, preprocess->recipes, &g);
     graph_release(old);
     TRY(status);
-    model_replace_inputs(preprocess->model, g);
+    TRY(model_replace_inputs(preprocess->model, g));
     ((ov_preprocess_prepostprocessor_t *)preprocess)->built = true;
     *model = model_retain(preprocess->model);
     return OK;

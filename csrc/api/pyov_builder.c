@@ -79,7 +79,7 @@ ov_status_e pyov_builder_add_input(pyov_builder_t *builder, ov_element_type_e ty
     TRY(graph_take_status(g));
     labels.value->names = labels.names;
     g->inputs[g->input_count - 1] = labels;
-    input_set_bounds(g, g->input_count - 1, &s);
+    port_set_bounds(g, &g->inputs[g->input_count - 1], &s);
     if (g->status != OK) g->input_count--;
     return hand_over(g, labels.value->producer, added);
 }
@@ -257,6 +257,7 @@ ov_status_e pyov_builder_finish(pyov_builder_t *builder, pyov_graph_t **result) 
     graph *g;
     TRY(open_graph(builder, &g));
     graph_count_uses(g);
+    TRY(outputs_derive_bounds(g));
     builder->finished = true;
     *result = (pyov_graph_t *)graph_retain(g);
     return OK;

@@ -1,5 +1,6 @@
 /* The calls of pyov/graph.h. */
 #include "api/pyov_handles.h"
+#include "graph/variables.h"
 
 _Static_assert((int)PYOV_ATTR_INT == (int)ATTR_INT && (int)PYOV_ATTR_GRAPH == (int)ATTR_GRAPH,
                "the public kinds of attribute are the internal ones");
@@ -120,8 +121,8 @@ ov_status_e pyov_model_set_graph(ov_model_t *model, const pyov_graph_t *handle) 
 ov_status_e pyov_graph_get_info(const pyov_graph_t *handle, pyov_graph_info_t *info) {
     NEED(handle, info);
     const graph *g = graph_of(handle);
-    *info =
-        (pyov_graph_info_t){g->name, g->node_count, g->input_count, g->output_count, g->info_count};
+    *info = (pyov_graph_info_t){g->name,         g->node_count, g->input_count,
+                                g->output_count, g->info_count, variables_count(g, &op_assign)};
     return OK;
 }
 

@@ -1,4 +1,4 @@
-/* How many threads to use when nobody says. */
+/* How many threads to use when nobody says, and at most. */
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
@@ -24,9 +24,16 @@ static void read_numbers(const char *folder, const char *name, long numbers[2]) 
     numbers[1] = strtol(rest, NULL, 10);
 }
 
+enum { MOST_CPUS = 8192 };
+
+static long logical_cpus(void) {
+    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof allowed, allowed) != 0) return 1;
+    return CPU_COUNT_S(sizeof allowed, allowed);
+}
+
 /* Cores with a logical CPU in the affinity mask. A core is known by its first logical CPU. */
 static long physical_cores(void) {
-    enum { MOST_CPUS = 8192 };
     cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
     bool seen[MOST_CPUS] = {0};
     if (sched_getaffinity(0, sizeof allowed, allowed) != 0) return 1;
@@ -86,18 +93,26 @@ static long cgroup_quota(void) {
     return tightest;
 }
 
-static int default_count;
+static int default_count, most_threads;
 
-static void choose_default(void) {
-    const char *setting = getenv("PYOV_NUM_THREADS");
-    const long asked = setting ? strtol(setting, NULL, 10) : 0;
-    const size_t count =
-        asked > 0 ? (size_t)asked : min_size((size_t)physical_cores(), (size_t)cgroup_quota());
-    default_count = (int)min_size(max_size(count, 1), MAX_THREADS);
+static size_t count_from(const char *variable) {
+    const char *setting = getenv(variable);
+    const long count = setting ? strtol(setting, NULL, 10) : 0;
+    return count > 0 ? (size_t)count : 0;
 }
 
-int threads_default(void) {
+static void choose_counts(void) {
+    size_t usual = count_from("PYOV_NUM_THREADS"), most = count_from("PYOV_MAX_THREADS");
+    if (!usual) usual = max_size(min_size((size_t)physical_cores(), (size_t)cgroup_quota()), 1);
+    if (!most) most = max_size(usual, (size_t)logical_cpus());
+    most_threads = (int)min_size(most, MAX_THREADS);
+    default_count = (int)min_size(usual, (size_t)most_threads);
+}
+
+int threads_default(void) { return threads_resolve(0); }
+
+int threads_resolve(int wanted) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_default);
-    return default_count;
+    pthread_once(&once, choose_counts);
+    return wanted <= 0 ? default_count : wanted < most_threads ? wanted : most_threads;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/strings.h"
+
 static ov_status_e measure(element_type type, const shape *s, size_t *bytes) {
     TRY(shape_check(s));
     if (!shape_is_static(s))
@@ -34,7 +36,8 @@ ov_status_e tensor_create(element_type type, const shape *s, tensor **out) {
     size_t bytes;
     buffer *storage;
     TRY(measure(type, s, &bytes));
-    TRY(buffer_create_zeroed(bytes, &storage));
+    TRY(type == STRING ? strings_create(shape_count(s), &storage)
+                       : buffer_create_zeroed(bytes, &storage));
     const ov_status_e status = tensor_wrap(type, s, storage->data, storage, out);
     buffer_release(storage);
     if (status == OK) (*out)->fixed = false;
@@ -61,7 +64,7 @@ ov_status_e tensor_resize(tensor *t, const shape *s) {
                     bytes, t->capacity);
     if (bytes > t->capacity || (!t->data && !t->fixed)) {
         buffer *storage;
-        TRY(t->type == STRING ? buffer_create_zeroed(bytes, &storage)
+        TRY(t->type == STRING ? strings_create(shape_count(s), &storage)
                               : buffer_create(bytes, &storage));
         buffer_release(t->storage);
         t->storage = storage;

@@ -7,10 +7,9 @@ enum { MAX_THREADS = 256 };
 
 /* PYOV_NUM_THREADS, or else the number of cores that this process may use. */
 int threads_default(void);
-/* The count that a caller's setting stands for, in which 0 means the default. */
-static inline int threads_resolve(int wanted) {
-    return wanted <= 0 ? threads_default() : wanted < MAX_THREADS ? wanted : MAX_THREADS;
-}
+/* The count that a caller's setting stands for, in which 0 means the default. It is capped at
+ * PYOV_MAX_THREADS, or else at the default or the usable logical CPUs, whichever is more. */
+int threads_resolve(int wanted);
 
 /* Handles items first..last-1. `worker` is below the thread count, and no two calls that run at
  * the same time share one, so it can index scratch memory. */

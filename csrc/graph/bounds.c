@@ -12,10 +12,10 @@ bounded_shape port_bounds(const graph_port *port) {
     return s;
 }
 
-void input_set_bounds(graph *g, size_t index, const bounded_shape *s) {
+void port_set_bounds(graph *g, graph_port *port, const bounded_shape *s) {
     if (!s->bounded || g->status != OK) return;
     int64_t *min = graph_alloc(g, 1, sizeof s->min), *max = graph_alloc(g, 1, sizeof s->max);
     if (!min || !max) return;
-    g->inputs[index].min_dims = memcpy(min, s->min, sizeof s->min);
-    g->inputs[index].max_dims = memcpy(max, s->max, sizeof s->max);
+    port->min_dims = memcpy(min, s->min, sizeof s->min);
+    port->max_dims = memcpy(max, s->max, sizeof s->max);
 }

@@ -1,4 +1,4 @@
-/* Limits on the open dimensions of an input. */
+/* Limits on the open dimensions of a port. */
 #pragma once
 
 #include "graph/graph.h"
@@ -12,5 +12,7 @@ typedef struct bounded_shape {
 
 /* The shape of a port, with every entry of the arrays filled. */
 bounded_shape port_bounds(const graph_port *port);
-/* Gives input `index` of `g` the bounds of `s`, if it has any. */
-void input_set_bounds(graph *g, size_t index, const bounded_shape *s);
+/* Gives a port of `g` the bounds of `s`, if it has any. */
+void port_set_bounds(graph *g, graph_port *port, const bounded_shape *s);
+/* Gives the outputs the bounds that follow from the inputs'. `g` must have its uses counted. */
+MUST_USE ov_status_e outputs_derive_bounds(graph *g);

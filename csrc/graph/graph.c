@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "graph/variables.h"
+
 static const op_def op_placeholder = {.name = "Placeholder"};
 
 enum { PLACEHOLDER_PORTS = 8 };
@@ -147,7 +149,7 @@ void graph_add_output(graph *g, value *v, const char *name) {
 void graph_count_uses(graph *g) {
     for (size_t i = 0; i < g->node_count; i++) {
         node *n = g->nodes[i];
-        n->live = false;
+        n->live = n->op == &op_assign;
         for (size_t j = 0; j < n->out_count; j++) {
             n->out[j]->uses = 0;
             n->out[j]->consumer = NULL;

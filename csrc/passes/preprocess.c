@@ -193,7 +193,7 @@ static ov_status_e add_planes(const recipe *how, const graph_port *old, const bo
             graph_add_input(g, how->type == DYNAMIC ? old->value->type : how->type, &s.shape, NULL);
         TRY(graph_take_status(g));
         graph_port *port = &g->inputs[g->input_count - 1];
-        input_set_bounds(g, g->input_count - 1, &s);
+        port_set_bounds(g, port, &s);
         port->layout = layout_to_store(g, &p->layout);
         if (planes == 1 || how->plane_names[i]) name_plane(g, port, old, how->plane_names[i]);
         TRY(graph_take_status(g));

@@ -5,6 +5,8 @@
 #include "ops/control.h"
 #include "passes/budget.h"
 #include "runtime/plan.h"
+#include "runtime/state.h"
+#include "runtime/string_ports.h"
 
 pass_context compiled_model_pass_context(const compile_options *options) {
     return (pass_context){.precision = options->precision == BF16 ? BF16 : F32,
@@ -31,6 +33,7 @@ static ov_status_e check_runnable(const graph *g) {
 }
 
 static ov_status_e optimize(compiled_model *m, const graph *source) {
+    TRY(string_ports_check(source));
     TRY(graph_rewrite(source, NULL, NULL, &m->source));
     rewrite r;
     TRY(rewrite_begin(&r, source, NULL));
@@ -38,11 +41,9 @@ static ov_status_e optimize(compiled_model *m, const graph *source) {
     r.to->info_count = 0;
     for (size_t i = 0; i < source->input_count; i++) {
         const value *v = source->inputs[i].value;
-        rewrite_set(&r, v, graph_add_input(r.to, v->type, &v->shape, NULL));
+        rewrite_set(&r, v, graph_add_input(r.to, string_stand_in(v->type), &v->shape, NULL));
     }
-    rewrite_nodes(&r, NULL);
-    for (size_t i = 0; i < source->output_count; i++)
-        graph_add_output(r.to, rewrite_get(&r, source->outputs[i].value), NULL);
+    state_rewrite(&r);
     TRY(rewrite_end(&r, &m->optimized));
 
     pass_context context = compiled_model_pass_context(&m->options);
@@ -54,14 +55,13 @@ static ov_status_e optimize(compiled_model *m, const graph *source) {
 
 static bool have_same_types(const graph_port *a, const graph_port *b, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (a[i].value->type != STRING && a[i].value->type != b[i].value->type) return false;
+        if (string_stand_in(a[i].value->type) != b[i].value->type) return false;
     return true;
 }
 
 /* Requests make tensors for the one graph's ports, and give them to the other's. */
 static ov_status_e check_ports(const graph *a, const graph *b) {
-    if (a->input_count <= b->input_count && a->output_count <= b->output_count &&
-        have_same_types(a->inputs, b->inputs, a->input_count) &&
+    if (state_has_ports(a, b) && have_same_types(a->inputs, b->inputs, a->input_count) &&
         have_same_types(a->outputs, b->outputs, a->output_count))
         return OK;
     return fail(NETWORK_NOT_READ, "the compiled graph does not have the model's ports");

@@ -12,7 +12,7 @@ typedef struct compile_options {
 
 typedef struct compiled_model {
     graph *source;    /* a private copy of the model as given: its ports are the public ones */
-    graph *optimized; /* the same ports, in the same order */
+    graph *optimized; /* the same ports first; see state.h and string_ports.h */
     struct program *program;
     compile_options options; /* with `threads` resolved */
     atomic_size_t references;

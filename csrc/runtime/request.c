@@ -4,6 +4,8 @@
 
 #include "runtime/executor.h"
 #include "runtime/sparse_binding.h"
+#include "runtime/state.h"
+#include "runtime/string_ports.h"
 
 static ov_status_e create_tensors(const graph_port *ports, size_t count, tensor ***out) {
     *out = mem_zalloc(count, sizeof(void *));
@@ -21,6 +23,8 @@ static ov_status_e request_fill(request *r) {
     const graph *g = r->model->source;
     TRY(create_tensors(g->inputs, g->input_count, &r->inputs));
     TRY(create_tensors(g->outputs, g->output_count, &r->outputs));
+    TRY(state_create(g, &r->state));
+    r->has_strings = string_ports_exist(g);
     TRY(executor_create(r->model->program, r, &r->executor));
     r->last_run = r->executor;
     return OK;
@@ -49,6 +53,7 @@ void request_free(request *r) {
     sparse_binding_free(r->sparse);
     executor_free(r->executor);
     arena_clear(&r->memory);
+    state_free(r->state);
     release_tensors(r->inputs, r->model->source->input_count);
     release_tensors(r->outputs, r->model->source->output_count);
     compiled_model_release(r->model);
@@ -116,6 +121,8 @@ ov_status_e request_set_sparse_input(request *r, size_t index, const sparse *s) 
                     g->input_count);
     if (s) TRY(shape_check(&s->shape));
     if (s) TRY(check_tensor(g, true, index, &(tensor){s->layout.type, s->shape, .data = NULL}));
+    if (r->state || r->has_strings)
+        return fail(NOT_IMPLEMENTED, "a model with variables or strings takes no sparse inputs");
     if (!r->sparse) TRY(sparse_binding_create(g->input_count, &r->sparse));
     sparse_binding_set(r->sparse, index, s);
     return OK;
@@ -151,6 +158,11 @@ static bool overlaps_an_output(const graph *g, const tensor *input, tensor *cons
     return false;
 }
 
+static ov_status_e run(request *r, tensor *const *inputs, tensor *const *outputs) {
+    return r->state ? state_run(r->state, r->last_run, inputs, outputs)
+                    : executor_run(r->last_run, inputs, outputs);
+}
+
 /* A caller may feed an output's tensor back as an input, as with a recurrent state. */
 static ov_status_e infer_on_copies(request *r, tensor *const *inputs, tensor *const *outputs,
                                    tensor **used) {
@@ -164,22 +176,27 @@ static ov_status_e infer_on_copies(request *r, tensor *const *inputs, tensor *co
         TRY(tensor_create(t->type, &t->shape, &used[i]));
         if (tensor_bytes(t)) memcpy(used[i]->data, t->data, tensor_bytes(t));
     }
-    return executor_run(r->last_run, used, outputs);
+    return run(r, used, outputs);
 }
 
-ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs) {
+static ov_status_e infer_on_numbers(request *r, tensor *const *inputs, tensor *const *outputs) {
     const graph *g = r->model->source;
-    r->last_run = r->executor;
-    if (r->sparse) TRY(sparse_binding_prepare(r->sparse, r, &inputs, &r->last_run));
-    TRY(check_inputs(g, inputs));
     bool overlapping = false;
     for (size_t i = 0; i < g->input_count; i++)
         overlapping |= !request_input_is_sparse(r, i) && overlaps_an_output(g, inputs[i], outputs);
-    if (!overlapping) return executor_run(r->last_run, inputs, outputs);
+    if (!overlapping) return run(r, inputs, outputs);
     tensor **used = mem_zalloc(g->input_count, sizeof(void *));
     const ov_status_e status = used ? infer_on_copies(r, inputs, outputs, used) : fail_no_memory();
     release_tensors(used, g->input_count);
     return status;
+}
+
+ov_status_e request_infer_with(request *r, tensor *const *inputs, tensor *const *outputs) {
+    r->last_run = r->executor;
+    if (r->sparse) TRY(sparse_binding_prepare(r->sparse, r, &inputs, &r->last_run));
+    TRY(check_inputs(r->model->source, inputs));
+    return r->has_strings ? string_ports_run(r, infer_on_numbers, inputs, outputs)
+                          : infer_on_numbers(r, inputs, outputs);
 }
 
 ov_status_e request_infer(request *r) { return request_infer_with(r, r->inputs, r->outputs); }

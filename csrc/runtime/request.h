@@ -11,6 +11,8 @@ typedef struct request {
     tensor **inputs, **outputs;
     struct executor *executor, *last_run; /* they differ after a run on sparse inputs */
     struct sparse_binding *sparse;        /* NULL until one is bound */
+    struct request_state *state;          /* NULL unless the model has variables */
+    bool has_strings;
     /* Stops a run before its next step, with INFER_CANCELLED. Whoever starts a run clears it. */
     atomic_bool cancelled;
     /* Optional: called on the running thread before each step, and may set `cancelled`. */

@@ -45,6 +45,7 @@ typedef struct {
 typedef struct {
     const char *name; /* may be NULL */
     size_t node_count, input_count, output_count, rt_info_count;
+    size_t sink_count; /* of Assign nodes, which are live though no output depends on them */
 } pyov_graph_info_t;
 
 typedef struct {

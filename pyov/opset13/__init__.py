@@ -12,4 +12,9 @@ from ._generic import op_names as op_names
 from ._generic import parameter as parameter
 from ._generic import result as result
 from ._layers import *  # noqa: F403
+from ._loops import loop as loop
+from ._loops import tensor_iterator as tensor_iterator
 from ._movement import *  # noqa: F403
+from ._variables import assign as assign
+from ._variables import read_value as read_value
+from ._vision import *  # noqa: F403

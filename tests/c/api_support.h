@@ -28,6 +28,12 @@ static inline bool error_says(const char *words) {
 #define FAILS(call, status, words) \
     check_at((call) == (status) && error_says(words), #call, __FILE__, __LINE__)
 
+#define STEP(call)                                 \
+    do {                                           \
+        const ov_status_e step_status = (call);    \
+        if (step_status != OK) return step_status; \
+    } while (0)
+
 static ov_core_t *core;
 
 static inline void start(int argc, char **argv) {

@@ -231,12 +231,6 @@ typedef struct everything {
     char *property;
 } everything;
 
-#define STEP(call)                                 \
-    do {                                           \
-        const ov_status_e step_status = (call);    \
-        if (step_status != OK) return step_status; \
-    } while (0)
-
 static ov_status_e make_models(everything *e) {
     STEP(ov_core_create(&e->core));
     STEP(ov_core_set_property(e->core, "CPU", "DEVICE_ID", "0"));
@@ -302,7 +296,7 @@ static void free_one(everything *e, int which, bool use) {
         break;
     case 3: ov_model_free(e->runtime); break;
     case 4:
-        CHECK(!use || port_shape_is(e->port, "{?,3,4,6}"));
+        CHECK(!use || port_shape_is(e->port, "{1..2,3,4,6}"));
         ov_output_const_port_free(e->port);
         break;
     case 5:
@@ -373,6 +367,7 @@ static void test_every_allocation_failing(void) {
 #endif
 
 int main(int argc, char **argv) {
+    CHECK(setenv("PYOV_MAX_THREADS", "4", 1) == 0);
     start(argc, argv);
     test_scalars_and_open_shapes();
     test_errors();

@@ -232,6 +232,7 @@ static void leave_work_pending(void) {
 }
 
 int main(int argc, char **argv) {
+    CHECK(setenv("PYOV_MAX_THREADS", "4", 1) == 0);
     start(argc, argv);
     CHECK(atexit(check_nothing_is_pending) == 0);
     sem_init(&entered, 0, 0);

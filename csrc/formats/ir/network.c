@@ -56,7 +56,7 @@ static ov_status_e read_layer(layer *l) {
     TRY(read_ports(l, "input", &l->inputs, &l->in, &l->in_count));
     TRY(read_ports(l, "output", &l->outputs, &l->out, &l->out_count));
     const size_t inputs = l->role == LAYER_RESULT;
-    if (l->role == LAYER_OPERATION ? l->out_count > 0
+    if (l->role == LAYER_OPERATION ? l->out_count > 0 || strcasecmp(l->type, "Assign") == 0
                                    : l->in_count == inputs && l->out_count == 1 - inputs)
         return OK;
     return fail(NETWORK_NOT_READ, "it cannot have %zu input ports and %zu output ports",

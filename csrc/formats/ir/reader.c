@@ -37,11 +37,7 @@ static ov_status_e add_input(graph *g, const layer *l) {
     read_names(g, xml_get(l->outputs[0].xml, "names"), &port->names);
     add_layer_name(g, l, 0, &port->names);
     port->layout = graph_text(g, layout_of(&l->outputs[0]));
-    if (s.has_bounds) {
-        port->min_dims = arena_copy(&g->memory, s.min, (size_t)s.shape.rank, sizeof *s.min);
-        port->max_dims = arena_copy(&g->memory, s.max, (size_t)s.shape.rank, sizeof *s.max);
-        if (!port->min_dims || !port->max_dims) return fail_no_memory();
-    }
+    port_set_bounds(g, port, &s);
     return OK;
 }
 

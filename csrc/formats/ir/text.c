@@ -111,7 +111,7 @@ static bool scan_dimensions(const char **text, bounded_shape *out) {
         if (i == MAX_RANK || !scan_dimension(text, &out->min[i], &out->max[i])) return false;
         const bool known = out->min[i] == out->max[i];
         out->shape.dims[i] = known ? out->min[i] : UNKNOWN;
-        out->has_bounds |= !known && (out->min[i] > 0 || out->max[i] >= 0);
+        out->bounded |= !known && (out->min[i] > 0 || out->max[i] >= 0);
     } while (scan_word(text, ","));
     return true;
 }

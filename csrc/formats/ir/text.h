@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/ir/xml.h"
-#include "graph/graph.h"
+#include "graph/bounds.h"
 
 /* Calls work(context) with this thread in the "C" locale. */
 MUST_USE ov_status_e in_c_locale(ov_status_e (*work)(void *), void *context);
@@ -15,11 +15,6 @@ MUST_USE ov_status_e read_int(const xml_element *e, const char *name, int64_t *o
 MUST_USE ov_status_e read_optional_int(const xml_element *e, const char *name, int64_t *out);
 MUST_USE ov_status_e read_type(const xml_element *e, const char *name, element_type *out);
 
-typedef struct bounded_shape {
-    shape shape;
-    int64_t min[MAX_RANK], max[MAX_RANK]; /* no maximum is -1 */
-    bool has_bounds;                      /* on a dimension that is not known */
-} bounded_shape;
 MUST_USE ov_status_e read_shape(const xml_element *e, const char *name, bounded_shape *out);
 
 /* A copy of `schema`, with the values that `e` has. Its other attributes are ignored, as OpenVINO

@@ -49,8 +49,7 @@ static void interpolate_4(graph *g, const layer *l) {
 static void interpolate_1(graph *g, const layer *l) {
     const attr *axes = layer_attr(l, "axes");
     const char *mode = layer_attr(l, "mode")->text;
-    const bool nearest = strcasecmp(mode, "nearest") == 0;
-    const bool corners = layer_attr(l, "align_corners")->integer && !nearest;
+    const bool corners = layer_attr(l, "align_corners")->integer;
     const bool linear = strcasecmp(mode, "linear") == 0;
     const attr *fixed =
         ATTRS(A_TEXT("mode", linear && l->in[0]->shape.rank < 5 ? "linear_onnx" : mode),
@@ -59,6 +58,23 @@ static void interpolate_1(graph *g, const layer *l) {
     value *listed = graph_add_ints(g, axes->ints, axes->count);
     layer_give(l, layer_add(g, l, "Interpolate", VALUES(l->in[0], l->in[1], listed), fixed));
 }
+
+/* What the file leaves unsaid of a variable is as its initial value has it. */
+static ov_status_e build_read_value(graph *g, const layer *l) {
+    element_type type = DYNAMIC;
+    bounded_shape s = {.shape = l->in_count ? l->in[0]->shape : SHAPE_UNRANKED};
+    if (xml_get(l->data, "variable_type")) TRY(read_type(l->data, "variable_type", &type));
+    if (xml_get(l->data, "variable_shape")) TRY(read_shape(l->data, "variable_shape", &s));
+    if (l->in_count && type == DYNAMIC) type = l->in[0]->type;
+    if (l->in_count && s.shape.rank == UNKNOWN) TRY(shape_of_rank(l->in[0]->shape.rank, &s.shape));
+    if (s.shape.rank == UNKNOWN) return fail(NOT_IMPLEMENTED, "the variable's rank is not known");
+    layer_give(l, layer_add(g, l, "ReadValue", l->in, l->in_count,
+                            ATTRS(A_TYPE("variable_type", type),
+                                  A_INTS("variable_shape", s.shape.dims, (size_t)s.shape.rank))));
+    return OK;
+}
+
+static void read_value(graph *g, const layer *l) { graph_fail(g, build_read_value(g, l)); }
 
 const lowering ir_upgrades[] = {
     {"BatchNormInference", 1, 4, 5, 5, NULL, batch_norm_1},
@@ -73,6 +89,7 @@ const lowering ir_upgrades[] = {
     {"MVN", 1, 5, 1, 1, SCHEMA(A_BOOL("across_channels", true), A_INTS("reduction_axes", NULL, 0)),
      mvn_1},
     {"Range", 1, 3, 3, 3, NULL, range_1},
+    {"ReadValue", 1, 0, 0, 1, NULL, read_value},
     {"Xor", 1, 0, 2, 2, NULL, xor_1},
     {0},
 };

@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import enum
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
+import pyov
 
-from ._capi import FilePath
-from ._core import Core
-from ._ports import ConstOutput
-from ._rt_info import OVAny
-from ._types import Array, Type
-from .errors import MismatchError, NotFoundError, UnsupportedError
-from .op import Parameter, Result
+from .._call import stopping_when
+from .._capi import FilePath
+from .._core import Core
+from .._ports import ConstOutput
+from .._rt_info import OVAny
+from .._types import Array
+from ..errors import CancelledError, NotFoundError, UnsupportedError
+from ..op import Parameter, Result
+from . import capi as capi
+from ._values import IOBinding as IOBinding
+from ._values import OrtValue as OrtValue
+from ._values import onnx_type
 
 __version__ = "1.32.0"
 """The release of onnxruntime whose interface this follows, for packages that check it."""
 
 _CPU = "CPUExecutionProvider"
-_ONNX_TYPES = {
-    "boolean": "bool",
-    "f32": "float",
-    "f64": "double",
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f8e4m3": "float8e4m3fn",
-    "f8e5m2": "float8e5m2",
-    "f8e8m0": "float8e8m0",
-    "f4e2m1": "float4e2m1",
-}
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -88,6 +83,10 @@ def preload_dlls(*args: object, **named: object) -> None:
     """Does nothing: there are no GPU libraries to load."""
 
 
+def get_build_info() -> str:
+    return f"pyov {pyov.__version__}"
+
+
 def _entry(entries: dict[str, str], key: str) -> str:
     if key not in entries:
         raise NotFoundError(f"there is no config entry {key!r}")
@@ -131,9 +130,10 @@ class SessionOptions:
 
 
 class RunOptions:
-    """Accepted, and only kept."""
+    """Setting `terminate`, from any thread, stops the runs that use this. The rest is only kept."""
 
     def __init__(self) -> None:
+        self.terminate = False
         self.log_severity_level = -1
         self.log_verbosity_level = 0
         self.logid = ""
@@ -165,101 +165,13 @@ class ModelMetadata(NamedTuple):
     custom_metadata_map: dict[str, str]
 
 
-class OrtValue:
-    """An array in a wrapper. There is no other device for it to be on."""
-
-    def __init__(self, array: Array) -> None:
-        self._array = array
-
-    @staticmethod
-    def ortvalue_from_numpy(
-        numpy_obj: Array, device_type: str = "cpu", device_id: int = 0
-    ) -> OrtValue:
-        _check_device(device_type)
-        return OrtValue(numpy_obj)
-
-    def numpy(self) -> Array:
-        return self._array
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.array(self._array, dtype) if copy else np.asarray(self._array, dtype)
-
-    def shape(self) -> list[int]:
-        return list(self._array.shape)
-
-    def data_type(self) -> str:
-        return _onnx_type(Type(self._array.dtype))
-
-    def device_name(self) -> str:
-        return "cpu"
-
-    def is_tensor(self) -> bool:
-        return True
-
-    def update_inplace(self, np_arr: Array) -> None:
-        if (np_arr.dtype, np_arr.shape) != (self._array.dtype, self._array.shape):
-            wanted, got = (f"{a.dtype} {list(a.shape)}" for a in (self._array, np_arr))
-            raise MismatchError(f"the value holds {wanted}, got {got}")
-        self._array[...] = np_arr
-
-
-class IOBinding:
-    """Inputs and outputs that are named before a run."""
-
-    def __init__(self) -> None:
-        self._inputs: dict[str, Any] = {}
-        self._outputs: dict[str, OrtValue | None] = {}  # with the value to fill, if there is one
-        self._results: list[OrtValue] = []
-
-    def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
-        self._inputs[name] = arr_on_cpu
-
-    def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
-        self._inputs[name] = ortvalue.numpy()
-
-    def bind_output(self, name: str, device_type: str = "cpu", device_id: int = 0) -> None:
-        _check_device(device_type)
-        self._outputs[name] = None
-
-    def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
-        self._outputs[name] = ortvalue
-
-    def get_outputs(self) -> list[OrtValue]:
-        return list(self._results)
-
-    def copy_outputs_to_cpu(self) -> list[Array]:
-        return [value.numpy().copy() for value in self._results]
-
-    def clear_binding_inputs(self) -> None:
-        self._inputs.clear()
-
-    def clear_binding_outputs(self) -> None:
-        self._outputs.clear()
-
-    def synchronize_inputs(self) -> None:
-        """Does nothing: there is no other device to wait for."""
-
-    synchronize_outputs = synchronize_inputs
-
-
-def _check_device(device_type: str) -> None:
-    if device_type != "cpu":
-        raise UnsupportedError(f"the only device is 'cpu', got {device_type!r}")
-
-
-def _onnx_type(element_type: Type) -> str:
-    name = element_type.type_name
-    integer = {"i": "int", "u": "uint"}.get(name[0], name[0]) + name[1:]
-    return f"tensor({_ONNX_TYPES.get(name, integer)})"
-
-
 def _describe(port: ConstOutput) -> NodeArg:
     assert isinstance(port.node, Parameter | Result)
     names = dict(enumerate(port.node._dim_names))
     dims = [len(d) if d.is_static else names.get(i) for i, d in enumerate(port.partial_shape)]
     if port.partial_shape.rank.is_dynamic:
         dims = list(names.values())
-    return NodeArg(port._names[0], _onnx_type(port.element_type), dims)
+    return NodeArg(port._names[0], onnx_type(port.element_type), dims)
 
 
 def _texts(level: Any) -> dict[str, str]:
@@ -277,8 +189,12 @@ class InferenceSession:
         provider_options: Sequence[dict[Any, Any]] | None = None,
         **kwargs: object,
     ) -> None:
-        self._options = options = sess_options or SessionOptions()
+        # Wrappers such as optimum read _sess_options, _providers and _model_path.
+        self._sess_options = options = sess_options or SessionOptions()
         self.set_providers(providers)
+        self._providers = self.get_providers()
+        is_content = isinstance(path_or_bytes, bytes)
+        self._model_path = None if is_content else os.fspath(path_or_bytes)
         core = Core()
         model = core.read_model(path_or_bytes)
         for port in model.inputs if options._lengths else ():
@@ -304,10 +220,20 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Array]:
         """New arrays for the outputs that are named, or for all of them."""
-        results = self._calls.run(self._signature.arrange(input_feed))
+        values = self._signature.arrange(input_feed)
+        if run_options is None:
+            results = self._calls.run(values)
+        else:
+            results = self._run_until_terminated(values, run_options)
         if not output_names or output_names == self._output_names:
             return results
         return [results[self._signature.find_output(name)] for name in output_names]
+
+    def _run_until_terminated(self, values: Sequence[Any], options: RunOptions) -> list[Array]:
+        if options.terminate:
+            raise CancelledError("the run was not started, since its terminate flag is set")
+        with stopping_when(lambda: options.terminate):
+            return self._calls.run(values)
 
     def run_with_ort_values(
         self,
@@ -315,7 +241,9 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        return [OrtValue(array) for array in self.run(output_names, input_dict_ort_values)]
+        return [
+            OrtValue(array) for array in self.run(output_names, input_dict_ort_values, run_options)
+        ]
 
     def io_binding(self) -> IOBinding:
         return IOBinding()
@@ -324,7 +252,7 @@ class InferenceSession:
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         bound = iobinding._outputs or dict.fromkeys(self._output_names)
-        arrays = self.run(list(bound), iobinding._inputs)
+        arrays = self.run(list(bound), iobinding._inputs, run_options)
         iobinding._results = []
         for value, array in zip(bound.values(), arrays, strict=True):
             if value:
@@ -344,7 +272,7 @@ class InferenceSession:
 
         def work() -> None:
             try:
-                results, message = self.run(output_names, input_feed), ""
+                results, message = self.run(output_names, input_feed, run_options), ""
             except RuntimeError as error:
                 results, message = [], str(error)
             callback(results, user_data, message)
@@ -369,8 +297,12 @@ class InferenceSession:
         custom = _texts(self._rt_info.get("framework"))
         return ModelMetadata(producer, graph, domain, about, about_graph, version, custom)
 
+    def end_profiling(self) -> str:
+        """Empty, since no profile is written."""
+        return ""
+
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
 
     def get_providers(self) -> list[str]:
         return [_CPU]

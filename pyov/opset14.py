@@ -1,0 +1,3 @@
+"""`openvino.opset14`: the functions of `pyov.opset13`."""
+
+from .opset13 import *  # noqa: F403
