@@ -21,7 +21,10 @@ bool sparse_product_takes(bool on_left, int sparse_rank, int dense_rank) {
 static void choose_block(sparse_product *p, int threads) {
     const size_t size = type_size(p->type), line = MEM_ALIGNMENT / size;
     const size_t fitting = BLOCK_BYTES / max_size(p->depth * size, 1) / line * line;
-    const size_t strip = max_size(sparse_kernels_get()->strip * WORD / size, line);
+    size_t strip = max_size(sparse_kernels_get()->strip * WORD / size, line);
+    /* Half a wide strip is as quick, and the entries and results that stream by evict less of it.
+     */
+    if (strip > 4 * line && fitting < 2 * strip) strip /= 2;
     if (p->width <= 1 || (p->on_left && (fitting < 2 * line || p->width <= line / 2))) return;
     p->block = min_size(min_size(max_size(fitting, line), strip), round_up(p->width, line));
     if (!p->on_left && p->width <= line / 2) p->block = p->width;
