@@ -211,6 +211,29 @@ def test_few_output_channels_on_wide_rows(outputs):
     check_everywhere(net, y, expected + residual)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_depthwise_on_bands_of_rows(seed):
+    net = Net(seed)
+    channels = int(net.rng.choice([16, 48]))
+    x = net.normal(1 + seed % 2, channels, *net.rng.integers(5, 40, 2))
+    w, bias = net.normal(channels, 1, 3, 3), net.normal(channels)
+    scatter(x, [np.nan, np.inf])
+    attributes = {
+        "group": channels,
+        "strides": [[1, 1], [2, 2], [1, 1], [2, 2], [2, 1], [1, 2]][seed % 6],
+        "dilations": [1 + (seed % 7 == 0), 1],
+        "pads": net.rng.integers(0, 4, 4).tolist(),
+    }
+    y = net.op("Conv", net.input(x), w, bias, **attributes)
+    expected = convolve(x, w, **attributes) + bias[:, None, None]
+    if seed % 5 == 0:
+        y, expected = net.op("Relu", y), np.maximum(expected, 0)
+    elif seed % 5 == 1:
+        y, expected = net.op("Tanh", y), np.tanh(expected)
+    check_everywhere(net, y, expected)
+    assert any(kernel.startswith("depthwise 3x3") for _, kernel in net.steps)
+
+
 def test_empty_batch():
     net = Net()
     y = net.conv(net.input(net.normal(0, 4, 6, 6), dynamic=(0,)), 4, 8, 3)

@@ -71,6 +71,7 @@ typedef struct layer {
     bool prefers_whole; /* each part has a high fixed cost */
     /* Parts begin at multiples of these, rows being counted within an image; 0 allows no cut. */
     size_t row_step, column_step, channel_step;
+    size_t best_rows; /* if not 0, it is quickest on multiples of this many rows */
     size_t scratch_size, kept_size;
     double cost; /* of the whole output, in nanoseconds */
 } layer;

@@ -1,5 +1,6 @@
 /* The layers that treat each channel by itself, a row at a time: depthwise convolution, in either
  * direction, and pooling. */
+#include "kernels/depthwise_kernels.h"
 #include "kernels/image_kernels.h"
 #include "ops/image_layer.h"
 
@@ -80,6 +81,40 @@ static void depthwise_compute(const layer *l, const layer_buffers *b, const imag
     }
 }
 
+static void depthwise_bands_compute(const layer *l, const layer_buffers *b,
+                                    const image_part *part) {
+    const window_axis *y = &l->window.axes[AXIS_Y], *x = y + 1;
+    const size_t height = layer_height(l);
+    depthwise_band d = {
+        .columns = interval_size(part->columns),
+        .channels = l->out_channels,
+        .width = x->in,
+        .start = window_start(x, (int64_t)part->columns.first),
+        .stride = x->stride,
+        .in_step = l->in_step,
+        .out_step = l->out_step,
+        .weights = b->in[CONV_FILTERS].data,
+        .bias = b->in[CONV_BIAS].data,
+        .activation = l->activation,
+    };
+    for (size_t row = part->rows.first; row < part->rows.last; row += d.rows) {
+        d.rows = min_size(min_size(part->rows.last - row, height - row % height), l->best_rows);
+        for (size_t i = 0; i < d.rows; i++) {
+            layer_input_rows(l, &b->in[CONV_X], row + i, d.in + i * (size_t)x->stride);
+            d.out[i] = image_row(&b->out, row + i) + part->columns.first * l->out_step;
+        }
+        depthwise_kernels_get()->convolve(&d);
+    }
+}
+
+static bool suits_depthwise_bands(const layer *l) {
+    const window_axis *z = &l->window.axes[AXIS_Z], *y = z + 1, *x = z + 2;
+    return l->filters.outputs == 1 && !l->filters.transposed && !l->has_residual &&
+           l->out_channels % depthwise_kernels_get()->lanes == 0 && z->kernel == 1 && z->out == 1 &&
+           y->kernel == DEPTHWISE_TAPS && x->kernel == DEPTHWISE_TAPS && x->dilation == 1 &&
+           x->stride <= 2;
+}
+
 void depthwise_layer(layer *l) {
     l->compute = depthwise_compute;
     l->kernel = l->filters.outputs > 1 ? "small groups" : "depthwise";
@@ -87,6 +122,12 @@ void depthwise_layer(layer *l) {
     l->allows_out_gaps = !l->has_residual;
     l->column_step = COLUMN_STEP;
     l->scratch_size = layer_tap_rows(l) * sizeof(float *);
+    if (!suits_depthwise_bands(l)) return;
+    const window_axis *y = &l->window.axes[AXIS_Y], *x = y + 1;
+    const bool shares_rows = y->stride == x->stride && y->dilation == 1;
+    l->compute = depthwise_bands_compute;
+    l->kernel = "depthwise 3x3";
+    l->best_rows = shares_rows ? depthwise_kernels_get()->most_rows / (size_t)x->stride : 1;
 }
 
 /* How many outputs are pooled together, so that their inputs stay in the first cache. */

@@ -47,6 +47,8 @@ static void size_bands(const layer *l, progress *p) {
     if (multiplies_matrices(l) || l->reads_planes) {
         p->band = max_size(p->band, div_up(BAND_PIXELS, layer_width(l)));
         p->step = p->band = round_up(p->band, l->row_step);
+    } else if (l->best_rows > 1) {
+        p->step = p->band = l->best_rows;
     }
 }
 
