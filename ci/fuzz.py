@@ -19,6 +19,7 @@ from c_tests import ROOT, SETTINGS, TARGETS, build_script, link
 FOLDER = Path("build/sanitize")
 SHARED = [Path("tests/fuzz/exercise.c"), Path("tests/fuzz/mutation.c")]
 LIMITS = ["-max_len=16384", "-timeout=25", "-malloc_limit_mb=256", "-rss_limit_mb=2048"]
+LIMITS += ["-entropic=0"]  # with this many branches, that schedule takes most of the time
 
 
 def build_targets(names: list[str]) -> list[Path]:

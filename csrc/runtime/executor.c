@@ -17,15 +17,27 @@ typedef struct plan_cache {
     plan *plans[PLANS_KEPT]; /* the latest first */
 } plan_cache;
 
+/* The arena of whichever plan is running, at one depth of Loop. */
+typedef struct workspace {
+    void *bytes;
+    size_t size, used, idle_runs;
+} workspace;
+
 struct executor {
     const program *program;
     request *owner;
     plan_cache *caches;
     tensor **slots, **ports; /* ports: one stage's inputs and then its outputs */
-    void *arena;
-    size_t arena_size, idle_runs;
     size_t stages_run;
+    /* Those of the request's own executor serve all the executors within it. */
+    workspace workspaces[MAX_NESTING + 1];
+    size_t levels, depth, running;
 };
+
+static void drop(workspace *w) {
+    mem_free_aligned(w->bytes, w->size);
+    *w = (workspace){.used = w->used};
+}
 
 static size_t first_own_slot(const program *p) {
     return p->graph->input_count + p->graph->output_count;
@@ -76,11 +88,18 @@ void executor_free(executor *e) {
         for (size_t j = 0; j < PLANS_KEPT; j++) plan_free(e->caches[i].plans[j]);
     for (size_t i = first_own_slot(e->program); e->slots && i < e->program->slot_count; i++)
         tensor_release(e->slots[i]);
-    mem_free_aligned(e->arena, e->arena_size);
+    for (size_t i = 0; i < e->levels; i++) drop(&e->workspaces[i]);
     mem_free(e->caches);
     mem_free(e->slots);
     mem_free(e->ports);
     mem_free(e);
+}
+
+void executor_rest(executor *e) {
+    for (size_t i = 0; i < e->program->stage_count; i++)
+        if (e->caches[i].plans[0]) plan_rest(e->caches[i].plans[0]);
+    for (size_t i = first_own_slot(e->program); i < e->program->slot_count; i++)
+        rest_tensor(e->slots[i]);
 }
 
 /* Moves the plan for these inputs to the front of the stage's cache. */
@@ -93,46 +112,48 @@ static ov_status_e find_plan(executor *e, size_t index, tensor *const *inputs) {
         TRY(plan_create(&e->program->stages[index], e->owner, inputs, &found));
         if (at == PLANS_KEPT) plan_free(plans[--at]);
     }
+    if (at) plan_rest(plans[0]);
     if (at) memmove(plans + 1, plans, at * sizeof(void *));
     plans[0] = found;
     return OK;
 }
 
-static void drop_arena(executor *e) {
-    mem_free_aligned(e->arena, e->arena_size);
-    e->arena = NULL;
-    e->arena_size = e->idle_runs = 0;
-}
-
-static ov_status_e reserve_arena(executor *e, size_t size) {
-    if (e->arena && size <= e->arena_size) return OK;
-    if (e->arena) size += size / 4; /* it has grown before, and untouched pages are free */
-    drop_arena(e);
-    e->arena = mem_alloc_aligned(size, PAGES_DENSE);
-    if (!e->arena)
+static ov_status_e reserve(workspace *w, size_t size) {
+    w->used = max_size(w->used, size);
+    if (w->bytes && size <= w->size) return OK;
+    if (w->bytes) size += size / 4; /* it has grown before, and untouched pages are free */
+    drop(w);
+    w->bytes = mem_alloc_aligned(size, PAGES_DENSE);
+    if (!w->bytes)
         return fail(NOT_ALLOCATED, "out of memory for %zu bytes of intermediate results", size);
-    e->arena_size = size;
+    w->size = size;
     return OK;
 }
 
-static void give_back_memory(executor *e, size_t used) {
-    if (e->arena_size <= KEPT_BYTES) return;
-    e->idle_runs = used < e->arena_size / 2 ? e->idle_runs + 1 : 0;
-    if (e->idle_runs > PATIENCE || used < e->arena_size / SMALL_PART) drop_arena(e);
+static void give_back_memory(workspace *w) {
+    w->idle_runs = w->used < w->size / 2 ? w->idle_runs + 1 : 0;
+    if (w->size > KEPT_BYTES && (w->idle_runs > PATIENCE || w->used < w->size / SMALL_PART))
+        drop(w);
+    w->used = 0;
 }
 
 static ov_status_e run_stage(executor *e, size_t index, tensor *const *inputs,
-                             tensor *const *outputs, size_t *used) {
+                             tensor *const *outputs) {
     TRY(find_plan(e, index, inputs));
     plan *p = e->caches[index].plans[0];
-    TRY(reserve_arena(e, p->arena_size));
-    *used = max_size(*used, p->arena_size);
     e->stages_run = index + 1;
-    return plan_run(p, e->owner, e->arena, inputs, outputs);
+    if (p->nested) return executor_run(p->nested, inputs, outputs);
+    executor *root = e->owner->executor;
+    workspace *w = &root->workspaces[root->depth];
+    root->levels = max_size(root->levels, root->depth + 1);
+    TRY(reserve(w, p->arena_size));
+    root->depth++;
+    const ov_status_e status = plan_run(p, e->owner, w->bytes, inputs, outputs);
+    root->depth--;
+    return status;
 }
 
-static ov_status_e run_stages(executor *e, tensor *const *inputs, tensor *const *outputs,
-                              size_t *used) {
+static ov_status_e run_stages(executor *e, tensor *const *inputs, tensor *const *outputs) {
     const program *p = e->program;
     for (size_t i = 0; i < p->graph->input_count; i++) e->slots[i] = inputs[i];
     for (size_t i = 0; i < p->graph->output_count; i++)
@@ -143,19 +164,20 @@ static ov_status_e run_stages(executor *e, tensor *const *inputs, tensor *const 
         for (size_t i = 0; i < s->graph->input_count; i++)
             e->ports[i] = e->slots[s->input_slots[i]];
         for (size_t i = 0; i < s->graph->output_count; i++) given[i] = e->slots[s->output_slots[i]];
-        TRY(run_stage(e, index, e->ports, given, used));
+        TRY(run_stage(e, index, e->ports, given));
     }
-    for (size_t i = first_own_slot(p); i < p->slot_count; i++) tensor_trim(e->slots[i]);
     return OK;
 }
 
 ov_status_e executor_run(executor *e, tensor *const *inputs, tensor *const *outputs) {
-    size_t used = 0;
+    executor *root = e->owner->executor;
     e->stages_run = 0;
-    TRY(e->program->stage_count == 1 ? run_stage(e, 0, inputs, outputs, &used)
-                                     : run_stages(e, inputs, outputs, &used));
-    give_back_memory(e, used);
-    return OK;
+    root->running++;
+    const ov_status_e status = e->program->stage_count == 1 ? run_stage(e, 0, inputs, outputs)
+                                                            : run_stages(e, inputs, outputs);
+    if (--root->running == 0)
+        for (size_t i = 0; i < root->levels; i++) give_back_memory(&root->workspaces[i]);
+    return status;
 }
 
 size_t executor_profile(const executor *e, step_profile *steps) {

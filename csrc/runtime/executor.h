@@ -16,6 +16,14 @@ void executor_free(executor *e);
 /* The tensors have the ports' types, and no output overlaps an input. Outputs are resized. */
 MUST_USE ov_status_e executor_run(executor *e, tensor *const *inputs, tensor *const *outputs);
 
+/* For an executor that may not run for a while: gives back the large results that it holds. */
+void executor_rest(executor *e);
+
+static inline void rest_tensor(tensor *t) {
+    t->shape = SHAPE(0);
+    tensor_trim(t);
+}
+
 /* Counts the steps of the last run, and describes them unless `steps` is NULL. */
 size_t executor_profile(const executor *e, step_profile *steps);
 

@@ -96,6 +96,13 @@ static ov_status_e loop_run(const step *s) {
     return OK;
 }
 
+void loop_rest(const step *s) {
+    const loop *l = s->params;
+    for (size_t i = 0; i <= s->node->out_count; i++) rest_tensor(l->out[i]);
+    for (size_t i = 0; i < l->carried; i++) rest_tensor(l->spare[i]);
+    executor_rest(l->body);
+}
+
 static void release_tensor(void *t) { tensor_release(t); }
 
 static ov_status_e add_tensor(arena *memory, element_type type, tensor **out) {

@@ -19,7 +19,7 @@ typedef struct binding_list {
 typedef struct late_output {
     size_t port;
     void *from;
-    const tensor *dynamic; /* instead of `from` */
+    tensor *dynamic; /* instead of `from` */
 } late_output;
 
 typedef struct plan {
@@ -44,7 +44,9 @@ void plan_free(plan *p);
 
 /* Whether the plan was made for these inputs. */
 bool plan_fits(const plan *p, tensor *const *inputs);
-/* `arena` has at least arena_size bytes. */
+/* See executor_rest. */
+void plan_rest(plan *p);
+/* For a plan that is not nested. `arena` has at least arena_size bytes. */
 MUST_USE ov_status_e plan_run(plan *p, request *owner, void *arena, tensor *const *inputs,
                               tensor *const *outputs);
 

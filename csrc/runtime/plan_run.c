@@ -3,7 +3,9 @@
 
 #include "base/clock.h"
 #include "graph/step.h"
+#include "ops/control.h"
 #include "runtime/executor.h"
+#include "runtime/loop.h"
 #include "runtime/plan.h"
 
 bool plan_fits(const plan *p, tensor *const *inputs) {
@@ -16,12 +18,28 @@ bool plan_fits(const plan *p, tensor *const *inputs) {
     return true;
 }
 
+void plan_rest(plan *p) {
+    if (p->nested) executor_rest(p->nested);
+    for (const step *s = p->steps; s && s < p->steps + p->step_count; s++) {
+        for (size_t i = 0; s->dynamic_out && i < s->node->out_count; i++)
+            rest_tensor(s->dynamic_out[i]);
+        if (s->node->op == &op_loop) loop_rest(s);
+    }
+}
+
+/* A tensor that someone else holds keeps its memory: they may have made it large on purpose. */
+static ov_status_e size_output(tensor *t, const shape *s) {
+    TRY(tensor_resize(t, s));
+    if (t->references == 1) tensor_trim(t);
+    return OK;
+}
+
 static ov_status_e size_outputs(const graph *g, tensor *const *outputs) {
     for (size_t i = 0; i < g->output_count; i++) {
         const value *v = g->outputs[i].value;
         if (v->producer->op->flags & OP_DYNAMIC) continue;
         if (!outputs[i]->data || !shape_equal(&outputs[i]->shape, &v->shape))
-            TRY(tensor_resize(outputs[i], &v->shape));
+            TRY(size_output(outputs[i], &v->shape));
     }
     return OK;
 }
@@ -48,7 +66,6 @@ static ov_status_e run_steps(plan *p, request *owner) {
 
 ov_status_e plan_run(plan *p, request *owner, void *arena, tensor *const *inputs,
                      tensor *const *outputs) {
-    if (p->nested) return executor_run(p->nested, inputs, outputs);
     TRY(size_outputs(p->graph, outputs));
     for (size_t i = 0; arena != p->bound_arena && i < p->in_arena.count; i++)
         *p->in_arena.items[i].pointer = (char *)arena + p->in_arena.items[i].offset;
@@ -59,7 +76,8 @@ ov_status_e plan_run(plan *p, request *owner, void *arena, tensor *const *inputs
     for (size_t i = 0; i < p->late_output_count; i++) {
         const late_output *late = &p->late_outputs[i];
         tensor *t = outputs[late->port];
-        if (late->dynamic) TRY(tensor_resize(t, &late->dynamic->shape));
+        if (late->dynamic) tensor_trim(late->dynamic);
+        if (late->dynamic) TRY(size_output(t, &late->dynamic->shape));
         if (tensor_bytes(t))
             memcpy(t->data, late->dynamic ? late->dynamic->data : late->from, tensor_bytes(t));
     }

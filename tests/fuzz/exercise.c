@@ -17,6 +17,24 @@ void *wrap_alloc_aligned(size_t size, page_use use) {
     return size <= LARGEST_TENSOR ? real_alloc_aligned(size, use) : NULL;
 }
 
+bool refusing_large_blocks;
+
+static bool is_refused(size_t count, size_t size) {
+    return refusing_large_blocks && size && count > 8 * (size_t)LARGEST_TENSOR / size;
+}
+
+void *real_alloc(size_t count, size_t size) __asm__("__real_mem_alloc");
+void *wrap_alloc(size_t count, size_t size) __asm__("__wrap_mem_alloc");
+void *real_zalloc(size_t count, size_t size) __asm__("__real_mem_zalloc");
+void *wrap_zalloc(size_t count, size_t size) __asm__("__wrap_mem_zalloc");
+
+void *wrap_alloc(size_t count, size_t size) {
+    return is_refused(count, size) ? NULL : real_alloc(count, size);
+}
+void *wrap_zalloc(size_t count, size_t size) {
+    return is_refused(count, size) ? NULL : real_zalloc(count, size);
+}
+
 static void *borrow_block(size_t size) { return real_alloc_aligned(size, PAGES_DENSE); }
 static void return_block(void *block, size_t size) { mem_free_aligned(block, size); }
 static ov_status_e run_checked(const step *s) { return run_isolated(s, true); }
@@ -74,11 +92,13 @@ static void run(compiled_model *m, uint64_t *state) {
         size_t steps = 0;
         r->poll = count_step;
         r->poll_context = &steps;
+        refusing_large_blocks = true;
         for (int turn = 0; turn < 2; turn++) {
             if (feed(r, state) != OK || request_infer(r) != OK) continue;
             for (size_t i = 0; i < m->source->output_count; i++)
                 REQUIRE(tensor_bytes(r->outputs[i]) <= r->outputs[i]->capacity);
         }
+        refusing_large_blocks = false;
         request_free(r);
     }
     compiled_model_release(m);

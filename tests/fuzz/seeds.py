@@ -9,6 +9,7 @@ import collections
 import contextlib
 import hashlib
 import io
+import itertools
 import re
 import struct
 import sys
@@ -18,10 +19,13 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS))
 
+import numpy as np  # noqa: E402
+
 import pyov  # noqa: E402
 
 LARGEST = 12_000
 OF_A_KIND = 2
+SHAPES = [(5,), (3, 4), (2, 3, 2)]
 STRINGS = ["NCHW\0NHWC", "[N,C,...,time]\0[time,...,N,C]", "N...C\0NC...", "?HW?\0[?,W,H,?]"]
 STRINGS += ["1,3,224,224", "?,2..8,..5,3..,-1", "[1, ?]", "...", "**SCALAR**"]
 
@@ -101,6 +105,28 @@ def watch_library(seeds):
     pyov.Core.read_model, pyov.Core.compile_model = reading, compiling
 
 
+def write_messages(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for dtype, shape in itertools.product("ubyte int16 float32 int64".split(), SHAPES):
+        dense = (np.arange(np.prod(shape)).reshape(shape) % 3).astype(dtype)
+        formats = ["coo", "csf", "csr", "csc"][: {1: 0, 2: 4, 3: 2}[len(shape)]]
+        sparse = [pyov.SparseTensor.from_dense(dense, form) for form in formats]
+        for i, tensor in enumerate([dense, dense.T, *sparse]):
+            pyov.ipc.write_tensor(tensor, folder / f"{dtype}-{len(shape)}-{i}")
+
+
+def write_schedules(folder):
+    """Records for the loom of fuzz_schedule.c, whose value 0 is a named tensor."""
+    constant, total, mean, largest, row, outputs, add, negate, less = *range(6), 16, 17, 18
+    records = [(constant, 0, 1, 2, 3), (row, 0, 2), (add, 0, 1), (negate, 3), (less, 5, 5)]
+    records += [(total, 0, 1, 2, 4), (mean, 0, 7, 3), (largest, 1, 5, 5), (add, 8, 7)]
+    folder.mkdir(parents=True, exist_ok=True)
+    for count in range(1, len(records) + 1):
+        listed = [*records[:count], (outputs, *range(count + 1))]
+        words = [word for code, *payload in listed for word in (code, len(payload), *payload)]
+        np.array(words, np.uint32).tofile(folder / str(count))
+
+
 def main(folder, *options):
     from random_graphs import random_model
 
@@ -109,6 +135,8 @@ def main(folder, *options):
     for text in STRINGS:
         seeds.kinds.clear()
         seeds.add("strings", text.encode())
+    write_messages(seeds.folder / "arrow")
+    write_schedules(seeds.folder / "schedule")
     core = pyov.Core()
     for seed in range(150):
         core.compile_model(core.read_model(random_model(seed)[0].SerializeToString()))
