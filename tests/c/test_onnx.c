@@ -46,8 +46,8 @@ static void for_each_model(const char *folder, const char *name, void (*check)(b
     buffer *all;
     require(buffer_open(path, &all) == OK && all->size, "cannot open the models", 0);
     for (size_t at = 0, index = 0; at < all->size; index++) {
-        uint32_t size;
-        buffer *model;
+        uint32_t size = 0;
+        buffer *model = NULL;
         require(buffer_read(all, at, sizeof size, &size) == OK &&
                     buffer_slice(all, at + sizeof size, size, 1, &model) == OK,
                 "cannot load it", index);

@@ -7,7 +7,7 @@
 #include "formats/onnx/scope.h"
 
 /* Lowering may take this many bytes, and so many more for each node and name in the file. */
-enum { BASIC_WORK = 128 << 20, WORK_FOR_NODE = 64 << 10, WORK_FOR_SYMBOL = 1 << 10 };
+enum { BASIC_WORK = 32 << 20, WORK_FOR_NODE = 64 << 10, WORK_FOR_SYMBOL = 1 << 10 };
 
 typedef struct missing_ops {
     char text[ERROR_CAPACITY - 256];
