@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from pyov.loom import Result
+
 from .inputs import Array
 from .tree_cells import Arrays, Functions, Network, Tree
 
@@ -68,11 +70,19 @@ def loom_engines(network: Network, threads: int) -> dict[str, Engine]:
         weaver = loom.weaver()
         call = weaver.call
 
-        def encode(tree: Any) -> tuple[Any, ...]:
+        def with_two_states(tree: Any) -> tuple[Result, ...]:
             if type(tree) is int:
                 return call("leaf", tree)
-            return call("cell", *(encode(tree[0]) + encode(tree[1])))
+            hl, cl = with_two_states(tree[0])
+            hr, cr = with_two_states(tree[1])
+            return call("cell", hl, cl, hr, cr)
 
+        def with_one_state(tree: Any) -> tuple[Result, ...]:
+            if type(tree) is int:
+                return call("leaf", tree)
+            return call("cell", with_one_state(tree[0])[0], with_one_state(tree[1])[0])
+
+        encode = with_two_states if len(network.tables) == 2 else with_one_state
         weaver.add_output(*[encode(tree)[0] for tree in batch.trees])
         return np.array(weaver.run())
 

@@ -24,7 +24,7 @@ from support import small_onnx
 
 import pyov
 from pyov import opset13 as ops
-from pyov.loom import Loom, TypeShape
+from pyov.loom import Batcher, Loom, TypeShape
 
 
 @pytest.fixture(scope="module")
@@ -329,6 +329,24 @@ def test_models_that_cannot_be_ops():
     weaver.add_output(*weaver.call("f", START), *weaver.call("f", START))
     with pytest.raises(ValueError, match=r"op 'f': output 0: expected \[2,5\] for 2 rows"):
         weaver.run()
+
+
+def test_a_model_with_variables_is_refused():
+    x = ops.parameter([-1, 2])
+    total = ops.read_value(x, "total") + x
+    stateful = pyov.Model([ops.result(total)], [ops.assign(total, "total")], [x])
+    for make in (lambda: Loom({"f": stateful}), lambda: Batcher(stateful)):
+        with pytest.raises(NotImplementedError, match="a model with variables"):
+            make()
+
+
+def test_values_with_no_elements():
+    empty = TypeShape(np.float32, [0])
+    pad = model(lambda x, y: [ops.concat([x, y], 1), x], empty, STATE)
+    weaver = Loom({"f": pad}, batch_inputs={"none": empty}).weaver()
+    _, nothing = weaver.call("f", [], START)
+    weaver.add_output(*weaver.call("f", weaver.mean([nothing, weaver.row("none", 2)]), ROWS[0]))
+    assert_outputs(weaver.run({"none": np.zeros((3, 0))}), [ROWS[0], np.zeros(0)])
 
 
 def test_files_compiled_models_and_shapes_that_only_a_run_shows(tmp_path):

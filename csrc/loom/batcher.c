@@ -158,16 +158,16 @@ static bool is_full(const batcher *b) {
 static void take_batch(batcher *b, worker *w) {
     const service *s = b->service;
     size_t size = 0;
-    for (job *j = b->first, *next; j && size < b->options.max_size && w->job_count < batch_room(b);
-         j = next) {
-        next = j->next;
+    for (job *j = b->first; j && size < b->options.max_size && w->job_count < batch_room(b);
+         j = j->next) {
         if (w->job_count &&
             (j->size > b->options.max_size - size || (s->match && !s->match(s, w->jobs[0], j))))
             continue;
-        dequeue(b, j);
         w->jobs[w->job_count++] = j;
         size += j->size;
     }
+    if (s->cut) w->job_count = s->cut(s, w->jobs, w->job_count);
+    for (size_t i = 0; i < w->job_count; i++) dequeue(b, w->jobs[i]);
     if (b->blocked) advance(&b->departures);
 }
 
@@ -190,6 +190,8 @@ static void serve(worker *w, job **jobs, size_t count) {
     }
 }
 
+static void staff(batcher *b);
+
 static void *work(void *argument) {
     worker *w = argument;
     batcher *b = w->owner;
@@ -204,10 +206,8 @@ static void *work(void *argument) {
         }
         take_batch(b, w);
         b->busy++;
-        for (size_t done = 0, count; done < w->job_count; done += count) {
-            count = s->cut ? s->cut(s, w->jobs + done, w->job_count - done) : w->job_count;
-            serve(w, w->jobs + done, count);
-        }
+        if (b->first) staff(b);
+        serve(w, w->jobs, w->job_count);
         w->job_count = 0;
         b->busy--;
     }
@@ -219,8 +219,9 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Signals are left to other threads. */
-static void start_worker(batcher *b) {
+/* Starts another worker if all are busy. Signals are left to other threads. */
+static void staff(batcher *b) {
+    if (b->busy < b->started || b->started == b->options.workers) return;
     worker *w = &b->workers[b->started];
     w->owner = b;
     if (!w->jobs) w->jobs = mem_alloc(batch_room(b), sizeof(job *));
@@ -351,7 +352,7 @@ static ov_status_e submit_locked(batcher *b, job *j, int64_t deadline, int notif
     }
     if (b->closed) return fail(INFER_CANCELLED, "the batcher is closed");
     if (j->state != JOB_NEW) return fail(INVALID_C_PARAM, "the job has been submitted already");
-    if (b->busy == b->started && b->started < b->options.workers) start_worker(b);
+    staff(b);
     if (!b->started) return fail(NOT_ALLOCATED, "cannot start a thread for the batcher");
     j->state = JOB_PENDING;
     j->references++;

@@ -25,7 +25,8 @@ typedef struct job {
 typedef struct service {
     /* Whether two jobs can share a batch: an equivalence. NULL if all can. */
     bool (*match)(const struct service *s, const job *a, const job *b);
-    /* Optional: reorders matching jobs, and says how many of the first should run together. */
+    /* Optional: puts first those of some matching jobs that should run with jobs[0], the oldest,
+     * and counts them. The others stay in the queue. */
     size_t (*cut)(const struct service *s, job **jobs, size_t count);
     /* Fills the jobs' outputs. `*workspace` is the calling worker's, and starts as NULL. */
     ov_status_e (*run)(const struct service *s, void **workspace, job *const *jobs, size_t count);

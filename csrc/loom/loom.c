@@ -26,7 +26,10 @@ void loom_release(loom *l) {
     if (!l || --l->references) return;
     for (size_t i = 0; i < IDLE_RUNNERS; i++) runner_free(l->idle[i]);
     schedule_free_spare(l->spare);
-    for (size_t i = 0; i < l->op_count; i++) compiled_model_release(l->ops[i].model);
+    for (size_t i = 0; i < l->op_count; i++) {
+        compiled_model_release(l->ops[i].model);
+        compiled_model_release(l->ops[i].serial);
+    }
     mem_free(l->ops);
     mem_free(l->tensors);
     mem_free(l->inputs);
@@ -182,9 +185,16 @@ static size_t count_weight_bytes(const graph *g) {
     return bytes;
 }
 
+ov_status_e model_check_stateless(const compiled_model *model) {
+    if (model->optimized->output_count == model->source->output_count) return OK;
+    return fail(NOT_IMPLEMENTED,
+                "a model with variables cannot be batched: make its state an input and an output");
+}
+
 static ov_status_e add_op(loom *l, const char *name, compiled_model *model, name_list input_tags,
                           name_list output_tags) {
     const graph *g = model->source;
+    TRY(model_check_stateless(model));
     if (!g->input_count || !g->output_count)
         return fail(PARAMETER_MISMATCH, "expected a model with an input and an output");
     if ((input_tags.count && input_tags.count != g->input_count) ||
@@ -207,6 +217,10 @@ static ov_status_e add_op(loom *l, const char *name, compiled_model *model, name
     request_free(trial);
     TRY(status);
     TRY(mem_reserve(&l->ops, &l->op_capacity, l->op_count + 1, sizeof op));
+    compile_options one_thread = model->options;
+    one_thread.threads = 1;
+    if (model->options.threads > 1)
+        TRY(compiled_model_restore(model->source, model->optimized, &one_thread, &op.serial));
     l->ops[l->op_count++] = op;
     compiled_model_retain(model);
     if (model->options.threads > l->threads) l->threads = model->options.threads;

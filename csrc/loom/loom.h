@@ -17,6 +17,7 @@ typedef struct type_shape {
 typedef struct loom_op {
     const char *name;
     compiled_model *model;
+    compiled_model *serial; /* the same on one thread, or NULL if it has only one */
     uint32_t *input_kinds, *output_kinds;
     size_t input_count, output_count; /* at least 1 each */
     size_t min_rows, max_rows;        /* that the model takes at once */
@@ -56,6 +57,9 @@ MUST_USE ov_status_e loom_add_tensor(loom *l, const char *name, const tensor *t,
 MUST_USE ov_status_e loom_add_input(loom *l, const char *name, element_type type, const shape *row,
                                     const char *tag);
 void loom_finish(loom *l);
+
+/* Refuses a model with variables, which would carry one batch's values into the next. */
+MUST_USE ov_status_e model_check_stateless(const compiled_model *model);
 
 loom *loom_retain(loom *l);
 void loom_release(loom *l);

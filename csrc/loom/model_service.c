@@ -1,4 +1,5 @@
 /* Serves requests to one model by stacking their rows. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,7 @@ typedef struct model_job {
     job base;
     extent extent;
     double row_volume; /* the product of its lengths */
+    double distance;   /* from that of the oldest job, while a batch is cut */
     size_t input_count;
     tensor *inputs[];
 } model_job;
@@ -54,16 +56,20 @@ static double row_volume(const model_service *s, const extent *e) {
     return volume;
 }
 
-static int compare_volumes(const void *a, const void *b) {
-    const double first = (*(model_job *const *)a)->row_volume;
-    const double second = (*(model_job *const *)b)->row_volume;
+static int compare_distances(const void *a, const void *b) {
+    const double first = (*(model_job *const *)a)->distance;
+    const double second = (*(model_job *const *)b)->distance;
     return (first > second) - (first < second);
 }
 
-/* The shortest jobs, for as long as little enough of their batch is padding. */
+/* The jobs nearest in length to the oldest, for as long as little enough is padding. */
 static size_t cut(const service *base, job **jobs, size_t count) {
     const model_service *s = (const model_service *)base;
-    qsort(jobs, count, sizeof(job *), compare_volumes);
+    for (size_t i = 1; i < count; i++) {
+        model_job *j = (model_job *)jobs[i];
+        j->distance = fabs(j->row_volume - ((model_job *)jobs[0])->row_volume);
+    }
+    qsort(jobs + 1, count - 1, sizeof(job *), compare_distances);
     extent batch = {0};
     double real = 0;
     for (size_t i = 0; i < count; i++) {
@@ -168,6 +174,7 @@ ov_status_e model_service_create(compiled_model *model, const pyov_padding_t *pa
     if (!(padding->max_share >= 0 && padding->max_share <= 1))
         return fail(INVALID_C_PARAM, "expected a share of padding from 0 to 1, got %g",
                     padding->max_share);
+    TRY(model_check_stateless(model));
     const graph *g = model->source;
     model_service *s =
         mem_zalloc(1, sizeof *s + (g->input_count + g->output_count) * sizeof(port_axes));

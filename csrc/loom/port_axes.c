@@ -113,8 +113,9 @@ static ov_status_e set_fill(element_type type, double fill, port_axes *axes) {
 static ov_status_e find_batch_axis(const graph *g, size_t index, port_axes *axes) {
     const value *v = port_at(g, index)->value;
     axes->batched = v->shape.rank != 0 && shape_dim(&v->shape, 0) == UNKNOWN;
-    if (!type_size(v->type))
-        return fail(NOT_IMPLEMENTED, "expected a type of whole bytes, got %s", type_name(v->type));
+    if (v->type == STRING || !type_size(v->type))
+        return fail(NOT_IMPLEMENTED, "expected a numeric type of whole bytes, got %s",
+                    type_name(v->type));
     if (axes->batched || index < g->input_count) return OK;
     return fail(PARAMETER_MISMATCH, "expected a dynamic axis 0 to batch along, got the shape %s",
                 SHAPE_TEXT(&v->shape));

@@ -17,7 +17,7 @@ enum {
     LIGHT_ROWS = 128,
     LIGHT_STEP = 16,
     LIGHT_BLOCK_BYTES = 512 << 10,
-    HEAVY_ROWS = 512,
+    HEAVY_ROWS = 144,
     HEAVY_BLOCK_BYTES = 16 << 20,
     BLOCKS_PER_THREAD = 4, /* in a wave */
     PREFETCH_ROWS = 8,
@@ -28,7 +28,7 @@ enum {
 
 /* What one thread works with. */
 typedef struct lane {
-    request **requests; /* by op, each made at its first use */
+    request **requests; /* for each op's `model` and then its `serial`, made at their first use */
     ov_status_e status;
     char *message;
 } lane;
@@ -46,12 +46,14 @@ typedef struct wave {
     runner *runner;
     const schedule *schedule;
     const task *tasks;
+    bool shared; /* each block has one thread, instead of all */
 } wave;
 
 void runner_free(runner *r) {
     if (!r) return;
     for (lane *n = r->lanes; n < r->lanes + r->loom->threads; n++) {
-        for (size_t i = 0; n->requests && i < r->loom->op_count; i++) request_free(n->requests[i]);
+        for (size_t i = 0; n->requests && i < 2 * r->loom->op_count; i++)
+            request_free(n->requests[i]);
         mem_free(n->requests);
     }
     agenda_clear(&r->agenda);
@@ -148,10 +150,11 @@ static ov_status_e run_block(const wave *w, lane *n, size_t block) {
     const loom_op *op = &l->ops[tasks->group];
     const size_t count = w->runner->cuts[block + 1] - w->runner->cuts[block];
     const size_t rows = max_size(count, op->min_rows);
-    if (!n->requests) n->requests = mem_zalloc(l->op_count, sizeof(request *));
+    if (!n->requests) n->requests = mem_zalloc(2 * l->op_count, sizeof(request *));
     if (!n->requests) return fail_no_memory();
-    if (!n->requests[tasks->group]) TRY(request_create(op->model, &n->requests[tasks->group]));
-    request *r = n->requests[tasks->group];
+    request **kept = &n->requests[2 * tasks->group + w->shared];
+    if (!*kept) TRY(request_create(w->shared ? op->serial : op->model, kept));
+    request *r = *kept;
     for (size_t i = 0; i < op->input_count; i++)
         TRY(gather(w, tasks, count, rows, i, r->inputs[i]));
     TRY(request_infer(r));
@@ -221,7 +224,7 @@ static ov_status_e run_wave(runner *r, const schedule *s, const task *tasks, siz
     const bool shared = blocks > 1 && r->cuts[2] == 2 * r->cuts[1];
     const double row_nanoseconds = (double)op->row_bytes / 16 + (double)op->weight_bytes / 512;
     parallel_for(shared ? threads : 1, blocks, row_nanoseconds * (double)r->cuts[1], run_blocks,
-                 &(wave){r, s, tasks});
+                 &(wave){r, s, tasks, shared});
     return collect_failures(r);
 }
 

@@ -130,7 +130,7 @@ class Loom:
         return weaver
 
     def __reduce__(self) -> tuple[Callable[..., Loom], tuple[object, ...]]:
-        leaves = {"tensors": self._tensors, "batch_inputs": self._batch_inputs}
+        leaves: dict[str, Any] = {"tensors": self._tensors, "batch_inputs": self._batch_inputs}
         return partial(Loom, **leaves, tags=self._tags, max_depth=self._max_depth), (self._models,)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ def _with_numbers(args: Sequence[Any], small: Sequence[int]) -> tuple[bytes, int
 
 def _numbered(results: Iterable[Result], subject: str) -> tuple[list[int], int]:
     """A list of `pyov_result_t`, and its length."""
-    numbers = []
+    numbers: list[int] = []
     for result in results:
         if type(result) is not bytes or len(result) != RESULT_SIZE:
             got = f"{len(result)} bytes" if type(result) is bytes else type(result).__name__
