@@ -44,7 +44,7 @@ def _batched(model: Path, settings: Settings) -> Runner:
 
 
 def _serve(runner: Runner, feeds: list[Feed], callers: int, seconds: float) -> Latencies:
-    """Each caller sends its next request when the last is answered. Those that end in time count."""
+    """Each caller sends a request when its last is answered. Those that end in time count."""
     served, turns = Latencies(), itertools.count()
     start = time.perf_counter() + _WARM_UP_SECONDS
 

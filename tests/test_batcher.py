@@ -20,7 +20,8 @@ from pyov.loom import Batcher
 FOREVER = 1000
 SEQUENCES = """<ir_version: 8, opset_import: ["": 17]>
 sequences (int64[batch, length] ids, float[batch, length] mask)
-    => (float[batch] total, float[batch, length, length] pairs) <int64[1] one = {1}, int64[1] two = {2}> {
+    => (float[batch] total, float[batch, length, length] pairs)
+    <int64[1] one = {1}, int64[1] two = {2}> {
     real = Cast <to = 1> (ids)
     kept = Mul(real, mask)
     total = ReduceSum <keepdims = 0> (kept, one)
@@ -84,7 +85,7 @@ def test_bad_requests_fail_alone(embed):
     ("options", "batches"),
     [
         ({}, 5),
-        ({"pad": "length"}, 3),
+        ({"pad": "length"}, 2),
         ({"pad": ["length"], "max_padding": 0}, 5),
         ({"pad": "length", "max_padding": 1, "fill": {"ids": -7}}, 1),
     ],

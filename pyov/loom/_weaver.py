@@ -139,7 +139,7 @@ class Weaver:
         self._results = b""  # the handles of the first values, end to end
 
     def call(self, op: str, *args: Any) -> tuple[Result, ...]:
-        """Records a call, and gives a result for each output. A number or an array is a constant."""
+        """Records a call, with a result for each output. A number or an array is a constant."""
         try:
             index, count, size, small, read = self._calls[op]
             if not small:
