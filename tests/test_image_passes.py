@@ -131,6 +131,51 @@ def test_layout_stays_channels_last(case):
     assert net.count("Transpose") <= 2
 
 
+def group_norm(net, x, channels, groups, rank, split=None):
+    """As PyTorch exports it."""
+    y = net.op("Reshape", x, split or ints(0, groups, -1))
+    y = net.op("InstanceNormalization", y, net.normal(groups), net.normal(groups))
+    y = net.op("Reshape", y, net.op("Shape", x))
+    spread = (channels, *[1] * rank)
+    return net.op("Add", net.op("Mul", y, net.normal(*spread)), net.normal(*spread))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    ("channels", "groups", "size"),
+    [(3, 3, (700,)), (40, 5, (33, 21)), (300, 1, (9, 15)), (64, 64, (3, 5, 7)), (8, 2, (1, 1))],
+)
+def test_group_norm_stays_channels_last_and_takes_its_activation(channels, groups, size, dynamic):
+    net = Net()
+    ones = [1] * len(size)
+    x = net.input(net.normal(2, 4, *size), dynamic=(0, 2) * dynamic)
+    x = net.op("Conv", x, net.normal(channels, 4, *ones), net.normal(channels))
+    y = net.op("Tanh", group_norm(net, x, channels, groups, len(size)))
+    check(net, net.op("Conv", y, net.normal(5, channels, *ones)))
+    assert net.count("ImageNorm") == 1
+    assert {kind for kind, _ in net.steps} <= {"Transpose", "ImageConvolution", "ImageNorm"}
+
+
+def test_a_norm_across_images_is_not_a_group_norm():
+    net = Net()
+    x = net.conv(image(net, 2, 3, 6, 5), 3, 8)
+    check(net, group_norm(net, x, 8, 4, 2, split=net.input(ints(1, 4, -1))))
+    check(net, group_norm(net, x, 8, 4, 2, split=net.op("Identity", ints(1, 4, -1))))
+    assert net.count("ImageNorm") == 0
+
+
+def test_group_norm_keeps_digits_under_a_large_mean_and_nan_in_its_group():
+    net = Net()
+    x = net.normal(2, 20, 50, 31) + np.float32(1e5)
+    x[1, 7, 49, 30], x[0, 2, 0, 0] = np.nan, 0
+    copy = net.op("Conv", net.input(x), np.ones((20, 1, 1, 1), np.float32), group=20)
+    y = net.op("InstanceNormalization", copy, np.ones(20, np.float32), np.zeros(20, np.float32))
+    centred = x - x.mean(axis=(2, 3), keepdims=True, dtype=np.float64)
+    expected = centred / np.sqrt(centred.var(axis=(2, 3), keepdims=True) + 1e-5)
+    np.testing.assert_allclose(net.run(y), expected, rtol=2e-6, atol=2e-6)
+    assert net.count("ImageNorm") == 1
+
+
 def excite(net, x, channels):
     squeezed = net.op("Relu", net.conv(net.op("GlobalAveragePool", x), channels, 4))
     return net.op("Mul", x, net.op("HardSigmoid", net.conv(squeezed, 4, channels)))

@@ -336,4 +336,49 @@ static void map(const pixel_map *asked) {
     }
 }
 
-KERNEL_TABLE(image_kernels) = {.depthwise = depthwise, .pool = pool, .map = map};
+/* Normalisation. */
+
+VEC_INLINE void moments_vector(size_t count, size_t channels, const float *x, const char *ahead,
+                               float *table, size_t lanes) {
+    vf total = vf_zero(), sum = vf_zero(), squares = vf_zero();
+    for (size_t i = 0; i < count; i++) total += vf_load_upto(x + i * channels, lanes);
+    const vf centre = total / (float)count;
+    for (size_t i = 0; i < count; i++) {
+        const vf deviation = vf_load_upto(x + i * channels, lanes) - centre;
+        __builtin_prefetch(ahead + i * sizeof(vf), 0, 2);
+        sum += deviation;
+        squares = vf_fma(deviation, deviation, squares);
+    }
+    vf_store_upto(table + MOMENT_CENTRE * channels, centre, lanes);
+    vf_store_upto(table + MOMENT_SUM * channels, sum, lanes);
+    vf_store_upto(table + MOMENT_SQUARES * channels, squares, lanes);
+}
+
+/* The CPU does not fetch ahead along long strides, so the next pixels are asked for in order. */
+static void moments(size_t count, size_t channels, const float *x, float *table) {
+    const char *ahead = (const char *)(x + count * channels);
+    size_t i = 0;
+    for (; i + VF_LANES <= channels; i += VF_LANES, ahead += count * sizeof(vf))
+        moments_vector(count, channels, x + i, ahead, table + i, VF_LANES);
+    if (i < channels) moments_vector(count, channels, x + i, ahead, table + i, channels % VF_LANES);
+}
+
+VEC_INLINE void rescale_vector(size_t channels, const float *x, const float *table, float *out,
+                               size_t lanes) {
+    const vf centre = vf_load_upto(table + RESCALING_CENTRE * channels, lanes);
+    const vf scale = vf_load_upto(table + RESCALING_SCALE * channels, lanes);
+    const vf shift = vf_load_upto(table + RESCALING_SHIFT * channels, lanes);
+    vf_store_upto(out, vf_fma(vf_load_upto(x, lanes) - centre, scale, shift), lanes);
+}
+
+static void rescale(size_t count, size_t channels, const float *x, const float *table, float *out) {
+    for (; count--; x += channels, out += channels) {
+        size_t i = 0;
+        for (; i + VF_LANES <= channels; i += VF_LANES)
+            rescale_vector(channels, x + i, table + i, out + i, VF_LANES);
+        if (i < channels) rescale_vector(channels, x + i, table + i, out + i, channels % VF_LANES);
+    }
+}
+
+KERNEL_TABLE(image_kernels) = {
+    .depthwise = depthwise, .pool = pool, .map = map, .moments = moments, .rescale = rescale};

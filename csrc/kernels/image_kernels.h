@@ -41,11 +41,19 @@ typedef struct pixel_map {
     size_t a_step, b_step, out_step;
 } pixel_map;
 
+/* Tables with a row of channels for each of these. Moments sum up the deviations from a centre near
+ * the mean, and their squares. Rescaling gives (x - centre) * scale + shift. */
+enum { MOMENT_CENTRE, MOMENT_SUM, MOMENT_SQUARES, MOMENT_ROWS };
+enum { RESCALING_CENTRE, RESCALING_SCALE, RESCALING_SHIFT, RESCALING_ROWS };
+
 typedef struct image_kernels {
     void (*depthwise)(const depthwise_row *d);
     /* Sums or maxima (which keep NaN) of each window. `scratch` holds a row's windows' inputs. */
     void (*pool)(const row_window *w, bool maximum, float scale, float *scratch, float *out);
     void (*map)(const pixel_map *m);
+    /* These two are on `count` adjacent pixels. `out` may be `x`. */
+    void (*moments)(size_t count, size_t channels, const float *x, float *table);
+    void (*rescale)(size_t count, size_t channels, const float *x, const float *table, float *out);
 } image_kernels;
 
 KERNEL_TABLE_DECLARE(image_kernels)

@@ -16,6 +16,9 @@ enum { CONV_X, CONV_FILTERS, CONV_PAIRING, CONV_BIAS, CONV_RESIDUAL };
 /* (x) The attributes of an AvgPool, and maximum = false. */
 extern const op_def op_image_pool;
 
+/* (x, scale, bias) The attributes of a GroupNormalization, and an activation. */
+extern const op_def op_image_norm;
+
 /* (weights, scale) grouped, transposed: the weights of a standard convolution, each output
  * channel's multiplied by its scale, laid out as ops/filters.h describes. */
 extern const op_def op_pack_filters;

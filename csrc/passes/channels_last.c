@@ -102,6 +102,7 @@ static value *renumbered(graph *g, const int_list *axes, const order *o) {
 
 /* The node that is being rebuilt. */
 typedef struct sunk {
+    const op_def *op; /* if it is not the old one */
     value *in[8];
     size_t in_count;
     attr_set attrs;
@@ -195,6 +196,11 @@ static bool sink_normalization(rewrite *r, const node *n, sunk *s) {
     return n->op == &op_mvn ? renumber_input(r, n, s, 1, 0) : renumber_attr(n, s);
 }
 
+static bool sink_group_norm(const node *n, sunk *s) {
+    s->op = &op_image_norm;
+    return n->out[0]->type == F32 && s->order.axes[0] == 0 && s->order.axes[1] == s->order.rank - 1;
+}
+
 /* Completes `s` for a node whose input 0 is held, unless the Transpose has to stop here. */
 static bool sink_through(rewrite *r, const node *n, sunk *s) {
     const op_def *op = n->op;
@@ -205,7 +211,7 @@ static bool sink_through(rewrite *r, const node *n, sunk *s) {
     if (op == &op_interpolate)
         return interpolation_is_unpadded(n) && renumber_input(r, n, s, 2, s->order.rank);
     if (op == &op_pad) return sink_pad(r, s);
-
+    if (op == &op_group_normalization) return sink_group_norm(n, s);
     if (op == &op_shuffle_channels) return renumber_attr(n, s);
     if (op == &op_softmax || op == &op_log_softmax || op == &op_mvn)
         return sink_normalization(r, n, s);
@@ -213,7 +219,8 @@ static bool sink_through(rewrite *r, const node *n, sunk *s) {
 }
 
 static bool add_sunk(rewrite *r, const node *n, value *const *in, const sunk *s) {
-    const node *copy = graph_add_named(r->to, n->op, n->name, in, s->in_count, s->attrs.items);
+    const node *copy =
+        graph_add_named(r->to, s->op ? s->op : n->op, n->name, in, s->in_count, s->attrs.items);
     for (size_t i = 0; i < n->out_count; i++) hold(r, n->out[i], node_output(copy, i), &s->order);
     return true;
 }
