@@ -217,7 +217,8 @@ def test_other_padding_and_other_levels_are_kept(fill, scale, zero):
     np.testing.assert_array_equal(run(model, x)[0], unoptimised(model, x))
 
 
-def test_smoothing_factors_follow_the_activation():
+@pytest.mark.parametrize("op", ["Gelu", "Relu", "Identity"])
+def test_smoothing_factors_follow_the_activation(op):
     rng = np.random.default_rng(11)
     x, w = random_bytes(rng, np.uint8, 11, 40), random_bytes(rng, np.int8, 40, 83)
     constants = {"w": w, "s": np.float32(0.0043), "z": np.uint8(120), "ys": np.float32(0.011)}
@@ -225,7 +226,7 @@ def test_smoothing_factors_follow_the_activation():
         node("DequantizeLinear", "x s z", "xd"),
         node("DequantizeLinear", "w s", "wd"),
         node("MatMul", "xd wd", "p"),
-        node("Gelu", "p", "g"),
+        node(op, "p", "g"),
         node("Mul", "g factors", "smooth"),
         node("QuantizeLinear", "smooth ys z", "y"),
     ]
@@ -254,6 +255,19 @@ def test_dynamic_quantisation():
     levels = np.clip(np.round(x / scale) + zero, 0, 255).astype(np.float64) - zero
     np.testing.assert_allclose(got, levels @ w * scale * scales + bias + x, atol=1e-5)
     assert steps[-1] == "IntegerDense"
+
+
+@pytest.mark.parametrize("count", [1, 67, 40_001])
+@pytest.mark.parametrize("last", [-9, 9, -np.inf, np.nan])
+def test_both_extremes_take_one_pass(count, last):
+    x = np.random.default_rng(15).uniform(1, 2, count).astype(np.float32)
+    x[-1] = last
+    given = ops.parameter([-1], np.float32)
+    ends = [f(given, np.array([0]), False) for f in (ops.reduce_min, ops.reduce_max)]
+    request = ov.compile_model(ov.Model(ends, [given]), "CPU").create_infer_request()
+    got = request.infer([x])
+    np.testing.assert_array_equal([got[0], got[1]], [x.min(), x.max()])
+    assert [step.node_type for step in request.profiling_info] == ["Extremes"]
 
 
 @pytest.mark.parametrize("low,integer", [(-1.28, True), (0.0, True), (-1.284, False)])

@@ -4,7 +4,11 @@
 
 #include "base/memory.h"
 #include "kernels/gemm_tile.h"
-#include "kernels/vec_lanes.h"
+#include "kernels/vec_dot.h"
+
+#define ROUNDER 0x1.8p23f
+
+enum { AHEAD = 2 * TILE_ROWS };
 
 VEC_INLINE void store_bytes(uint8_t *to, vi x, size_t lanes) {
     const v_u8 bytes = vi_to_u8(x);
@@ -41,9 +45,28 @@ __attribute__((noinline)) static void quantize(size_t count, const float *x,
     if (i < count) store_bytes(to + i, quantized(vf_load_n(x + i, count - i), &q), count - i);
 }
 
-/* Where `x` falls among the steps of `q`, counted from its zero point. */
-static float in_steps(float x, const quantization *q) {
-    return bounded(vf_splat(x / q->divisor), q->low - q->zero, q->high - q->zero)[0];
+static void find_range(size_t count, const float *x, float range[2]) {
+    enum { WAYS = 4 };
+    vf low[WAYS], high[WAYS];
+    vi has_nan = {0}; /* in the sign bits */
+    UNROLL for (size_t j = 0; j < WAYS; j++) { low[j] = high[j] = vf_splat(*x); }
+    for (size_t i = 0; i < count; i += (size_t)WAYS * VF_LANES) {
+        UNROLL for (size_t j = 0; j < WAYS; j++) {
+            const size_t at = min_size(i + j * VF_LANES, count), left = count - at;
+            const vf v = __builtin_expect(left >= VF_LANES, 1)
+                             ? vf_load(x + at)
+                             : vf_keep_n(vf_load_n(x + at, left), left, *x);
+            low[j] = vf_min(low[j], v);
+            high[j] = vf_max(high[j], v);
+            has_nan |= 0x7F800000 - (vi)vf_abs(v);
+        }
+    }
+    UNROLL for (size_t j = 1; j < WAYS; j++) {
+        low[0] = vf_min(low[0], low[j]);
+        high[0] = vf_max(high[0], high[j]);
+    }
+    range[0] = vi_any(has_nan < 0) ? NAN : -vf_largest(-low[0]);
+    range[1] = vi_any(has_nan < 0) ? NAN : vf_largest(high[0]);
 }
 
 static void open_strip(byte_strip *s, uint32_t shortfall) {
@@ -51,12 +74,12 @@ static void open_strip(byte_strip *s, uint32_t shortfall) {
     const byte_epilogue *e = s->epilogue;
     const activation *f = &g->activation;
     const bool clamps = f->kind == ACTIVATION_CLAMP;
-    s->is_direct = e->bytes && !e->factors && !g->residual && !e->residual == (e->step == 0) &&
-                   (clamps || f->kind == ACTIVATION_NONE);
+    s->is_direct = e->bytes && !(e->factors && e->residual) && !g->residual &&
+                   !e->residual == (e->step == 0) && (clamps || f->kind == ACTIVATION_NONE);
     const float unit = s->is_direct ? e->quantization.divisor : 1;
     const float first_unit = e->step != 0 ? e->levels.divisor : unit;
-    s->low = in_steps(clamps ? f->alpha : -INFINITY, &e->quantization);
-    s->high = in_steps(clamps ? f->beta : INFINITY, &e->quantization);
+    const float least = e->quantization.low - e->quantization.zero,
+                most = e->quantization.high - e->quantization.zero;
     s->step = e->step / unit;
     s->residual_scale = e->residual_scale / unit;
     s->residual_shift = -e->residual_zero * s->residual_scale;
@@ -67,75 +90,102 @@ static void open_strip(byte_strip *s, uint32_t shortfall) {
         if (e->column_zeros)
             offset += (vu)vi_load(e->column_zeros + column) * (shortfall * (uint32_t)e->depth);
         vi_store(s->offsets + j, (vi)offset);
-        if (!e->scales) continue;
-        const vf scale =
-            e->scales_vary ? vf_load_upto(e->scales + column, lanes) : vf_splat(*e->scales);
+        const vf scale = e->scales_vary ? vf_load_upto(e->scales + column, lanes)
+                                        : vf_splat(e->scales ? *e->scales : 1);
         const vf bias = g->bias ? vf_load_upto(g->bias + column, lanes) : vf_zero();
-        vf_store(s->scales + j, scale / first_unit);
-        vf_store(s->bias + j, bias / first_unit);
+        const vf factor =
+            s->is_direct && e->factors ? vf_load_upto(e->factors + column, lanes) : vf_splat(1);
+        vf_store(s->scales + j, scale * factor / first_unit);
+        vf_store(s->bias + j, bias * factor / first_unit);
+        vf_store(s->low + j, bounded(factor * (clamps ? f->alpha / unit : -INFINITY), least, most));
+        vf_store(s->high + j, bounded(factor * (clamps ? f->beta / unit : INFINITY), least, most));
     }
 }
 
-/* One vector of a tile's columns, from the strip's column `j`, of which `lanes` remain. */
+typedef struct column_terms {
+    vu offset;
+    vf scale, bias, low, high;
+} column_terms;
+
+VEC_INLINE column_terms terms_at(const byte_strip *s, size_t j) {
+    return (column_terms){(vu)vi_load(s->offsets + j), vf_load(s->scales + j), vf_load(s->bias + j),
+                          vf_load(s->low + j), vf_load(s->high + j)};
+}
+
+/* Some vectors of a tile's columns, from the strip's column `j`. A lone one may have fewer `lanes`.
+ */
 typedef struct tile_lanes {
     size_t row, rows, j, lanes;
     float *sums;
 } tile_lanes;
 
-VEC_INLINE void finish_directly(const byte_strip *s, tile_lanes t, const bool adds) {
+VEC_INLINE void finish_directly(const byte_strip *s, tile_lanes t, const int vectors,
+                                const bool adds) {
     const byte_epilogue *e = s->epilogue;
     const size_t stride = s->product->c_stride, at = t.row * stride + s->column + t.j;
-    const vu offset = (vu)vi_load(s->offsets + t.j);
-    const vf scale = vf_load(s->scales + t.j), bias = vf_load(s->bias + t.j);
-    const float low = s->low, high = s->high;
     const float first = e->levels.low - e->levels.zero, last = e->levels.high - e->levels.zero;
     const vf step = vf_splat(s->step), residual_scale = vf_splat(s->residual_scale),
              residual_shift = vf_splat(s->residual_shift);
-    const int32_t zero = (int32_t)e->quantization.zero;
+    /* Adding ROUNDER rounds, and leaves the whole number in the lowest bits. */
+    const int32_t zero = (int32_t)e->quantization.zero - ((vi)vf_splat(ROUNDER))[0];
     const uint8_t *residual = e->residual, flip = e->residual_flip;
+    const bool is_signed = e->quantization.low < 0;
     uint8_t *to = e->bytes;
+    column_terms terms[TILE_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) { terms[v] = terms_at(s, t.j + (size_t)v * VF_LANES); }
     for (size_t i = 0, place = at; i < t.rows; i++, place += stride) {
-        const vu sum = (vu)vi_load(t.sums + i * TILE_COLUMNS + t.j) + offset;
-        vf x = vf_fma(vf_from_int((vi)sum), scale, bias);
-        if (adds)
-            x = vf_fma(vf_round(bounded(x, first, last)), step,
-                       vf_fma(load_bytes(residual + place, flip, t.lanes), residual_scale,
-                              residual_shift));
-        /* The addition rounds, and leaves the whole number in the lowest bits. */
-        store_bytes(to + place, (vi)(bounded(x, low, high) + 0x1.8p23f) + zero, t.lanes);
+        vi levels[TILE_VECTORS];
+        UNROLL for (int v = 0; v < vectors; v++) {
+            const size_t j = (size_t)v * VF_LANES;
+            const vu sum = (vu)vi_load(t.sums + i * TILE_COLUMNS + t.j + j) + terms[v].offset;
+            vf x = vf_fma(vf_from_int((vi)sum), terms[v].scale, terms[v].bias);
+            if (adds)
+                x = vf_fma(vf_round(bounded(x, first, last)), step,
+                           vf_fma(load_bytes(residual + place + j, flip, t.lanes), residual_scale,
+                                  residual_shift));
+            levels[v] = (vi)(vf_min(vf_max(x, terms[v].low), terms[v].high) + ROUNDER) + zero;
+            if (vectors != 4) store_bytes(to + place + j, levels[v], t.lanes);
+        }
+        if (vectors == 4) vi_store(to + place, (vi)vb_from_four(levels, is_signed));
     }
 }
 
-VEC_INLINE void finish_as_reals(const byte_strip *s, tile_lanes t, float *to, size_t to_stride) {
+VEC_INLINE void finish_as_reals(const byte_strip *s, tile_lanes t, const int vectors, float *to,
+                                size_t to_stride) {
     const gemm *g = s->product;
     const byte_epilogue *e = s->epilogue;
     const size_t stride = g->c_stride, at = t.row * stride + s->column + t.j;
-    const bool real = e->scales != NULL, has_bytes = e->residual != NULL;
-    const vu offset = (vu)vi_load(s->offsets + t.j);
-    const vf scale = real ? vf_load(s->scales + t.j) : vf_zero(),
-             bias = real ? vf_load(s->bias + t.j) : vf_zero();
-    const float *residual = g->residual, step = s->step;
+    const bool real = e->scales != NULL;
+    const float *residual = g->residual;
+    column_terms terms[TILE_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) { terms[v] = terms_at(s, t.j + (size_t)v * VF_LANES); }
     for (size_t i = 0, place = at; i < t.rows; i++, place += stride) {
-        vf x = (vf)((vu)vi_load(t.sums + i * TILE_COLUMNS + t.j) + offset);
-        if (real) x = vf_from_int((vi)x) * scale + bias;
-        if (step != 0)
-            x = step * vf_round(bounded(x, e->levels.low - e->levels.zero,
-                                        e->levels.high - e->levels.zero));
-        if (residual) x += vf_load_upto(residual + place, t.lanes);
-        if (has_bytes)
-            x += (load_bytes(e->residual + place, e->residual_flip, t.lanes) - e->residual_zero) *
-                 e->residual_scale;
-        vf_store_upto(to + i * to_stride + t.j, x, t.lanes);
+        UNROLL for (int v = 0; v < vectors; v++) {
+            const size_t j = (size_t)v * VF_LANES;
+            vf x = (vf)((vu)vi_load(t.sums + i * TILE_COLUMNS + t.j + j) + terms[v].offset);
+            if (real) x = vf_from_int((vi)x) * terms[v].scale + terms[v].bias;
+            if (vectors == 1 && s->step != 0)
+                x = s->step * vf_round(bounded(x, e->levels.low - e->levels.zero,
+                                               e->levels.high - e->levels.zero));
+            if (residual) x += vf_load_upto(residual + place + j, t.lanes);
+            if (vectors == 1 && e->residual)
+                x += (load_bytes(e->residual + place, e->residual_flip, t.lanes) -
+                      e->residual_zero) *
+                     e->residual_scale;
+            vf_store_upto(to + i * to_stride + t.j + j, x, t.lanes);
+        }
     }
 }
 
-VEC_INLINE void finish_lanes(const byte_strip *s, tile_lanes t, float *to, size_t stride) {
+/* Several vectors at once leave out the rare case of reals with a quantised residual. */
+VEC_INLINE void finish_lanes(const byte_strip *s, tile_lanes t, const int vectors, float *to,
+                             size_t stride) {
     if (!s->is_direct)
-        finish_as_reals(s, t, to, stride);
+        finish_as_reals(s, t, vectors, to, stride);
     else if (s->epilogue->residual)
-        finish_directly(s, t, true);
+        finish_directly(s, t, vectors, true);
     else
-        finish_directly(s, t, false);
+        finish_directly(s, t, vectors, false);
 }
 
 static void remove_column_zeros(const byte_strip *s, size_t row, size_t rows, float *sums) {
@@ -148,18 +198,32 @@ static void remove_column_zeros(const byte_strip *s, size_t row, size_t rows, fl
     }
 }
 
+/* A short sum leaves no time to wait for the lines that a later tile stores to. */
+VEC_INLINE void fetch_ahead(const byte_epilogue *e, size_t at, size_t stride, size_t columns) {
+    UNROLL for (size_t i = 0; i < TILE_ROWS; i++) {
+        const size_t last = at + i * stride + columns - 1;
+        __builtin_prefetch(e->bytes + last, 1);
+        if (e->residual) __builtin_prefetch(e->residual + last);
+    }
+}
+
 static void finish_tile(const byte_strip *s, size_t row, size_t rows, float *sums) {
     const gemm *g = s->product;
     const byte_epilogue *e = s->epilogue;
     const size_t columns = s->columns, at = row * g->c_stride + s->column;
     float *to = e->bytes ? sums : g->c + at;
     const size_t stride = e->bytes ? TILE_COLUMNS : g->c_stride;
+    if (e->bytes) fetch_ahead(e, at + AHEAD * g->c_stride, g->c_stride, columns);
     if (e->column_zeros) remove_column_zeros(s, row, rows, sums);
     size_t j = 0;
+    if (columns == TILE_COLUMNS && (s->is_direct || (s->step == 0 && !e->residual))) {
+        finish_lanes(s, (tile_lanes){row, rows, 0, VF_LANES, sums}, TILE_VECTORS, to, stride);
+        j = columns;
+    }
     for (; j + VF_LANES <= columns; j += VF_LANES)
-        finish_lanes(s, (tile_lanes){row, rows, j, VF_LANES, sums}, to, stride);
+        finish_lanes(s, (tile_lanes){row, rows, j, VF_LANES, sums}, 1, to, stride);
     if (j < columns)
-        finish_lanes(s, (tile_lanes){row, rows, j, columns % VF_LANES, sums}, to, stride);
+        finish_lanes(s, (tile_lanes){row, rows, j, columns % VF_LANES, sums}, 1, to, stride);
     if (s->is_direct) return;
     if (g->activation.kind != ACTIVATION_NONE)
         gemm_kernels_get()->activate(&g->activation, rows, columns, to, stride);
@@ -242,6 +306,7 @@ KERNEL_TABLE(byte_kernels) = {
     .finish_tile = finish_tile,
     .pack = pack,
     .quantize = quantize,
+    .find_range = find_range,
     .copy = copy,
     .sum_rows = sum_rows,
     .pool_rows = pool_rows,

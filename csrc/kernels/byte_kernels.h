@@ -38,7 +38,7 @@ typedef struct byte_epilogue {
     const uint8_t *residual;
     uint8_t residual_flip;
     float residual_zero, residual_scale;
-    const float *factors; /* by column, after the activation; or NULL */
+    const float *factors; /* positive, by column, after the activation; or NULL */
     /* If set, the reals go here as bytes instead, with C's stride. */
     uint8_t *bytes;
     quantization quantization;
@@ -49,13 +49,13 @@ enum { STRIP_COLUMNS = 64 };
 /* An epilogue, worked out once for all the tiles on the same columns. */
 typedef struct byte_strip {
     _Alignas(64) uint32_t offsets[STRIP_COLUMNS];
-    float scales[STRIP_COLUMNS], bias[STRIP_COLUMNS];
+    float scales[STRIP_COLUMNS], bias[STRIP_COLUMNS], low[STRIP_COLUMNS], high[STRIP_COLUMNS];
     const gemm *product;
     const byte_epilogue *epilogue;
     size_t column, columns;
     /* Whether sums become bytes in one pass. Scales then count in steps of the output. */
     bool is_direct;
-    float low, high, step, residual_scale, residual_shift;
+    float step, residual_scale, residual_shift;
 } byte_strip;
 
 typedef struct byte_kernels {
@@ -68,6 +68,8 @@ typedef struct byte_kernels {
     /* Packs one panel from `k` rows of GEMM_PANEL signed bytes, and adds up each column. */
     void (*pack)(size_t k, const uint8_t *from, uint32_t *panel, uint32_t *sums);
     void (*quantize)(size_t count, const float *x, const quantization *q, uint8_t *to);
+    /* The least and the largest of at least one real; both NaN if any is. */
+    void (*find_range)(size_t count, const float *x, float range[2]);
     /* Exclusive-ors with `flip`; 0x80 turns signed bytes into unsigned ones 128 higher. */
     void (*copy)(size_t count, const uint8_t *from, uint8_t flip, uint8_t *to);
     void (*sum_rows)(const byte_rows *a, size_t rows, int32_t *sums);

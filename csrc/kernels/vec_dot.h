@@ -61,6 +61,23 @@ VEC_INLINE vi vi_add_product(vi sum, vi a, vi b) {
 #endif
 }
 
+/* Four vectors of numbers that fit in signed, or else unsigned, bytes. */
+VEC_INLINE vb vb_from_four(const vi *x, bool is_signed) {
+#if defined(KERNEL_AVX512)
+    const __m512i low = _mm512_packs_epi32((__m512i)x[0], (__m512i)x[1]),
+                  high = _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]);
+    const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+    return (vb)_mm512_permutexvar_epi32((__m512i)order, is_signed ? _mm512_packs_epi16(low, high)
+                                                                  : _mm512_packus_epi16(low, high));
+#else
+    (void)is_signed;
+    const v_u8 parts[] = {vi_to_u8(x[0]), vi_to_u8(x[1]), vi_to_u8(x[2]), vi_to_u8(x[3])};
+    vb bytes;
+    memcpy(&bytes, parts, sizeof bytes);
+    return bytes;
+#endif
+}
+
 VEC_INLINE vf vf_dot_bf16(vf sum, vi a, vi b) {
 #if DOT_HAS_BF16
     return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);

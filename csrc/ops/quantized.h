@@ -14,13 +14,16 @@
  *
  * IntegerMaxPool (x) pools channels-last bytes.
  *
+ * Extremes (x) gives the least and the largest element of f32, as ReduceMin and ReduceMax would.
+ *
  * Quantize (x, divisor, zero) is clamp(round(x / divisor) + zero) as "output_type". */
 #pragma once
 
 #include "graph/graph.h"
 #include "kernels/byte_kernels.h"
 
-extern const op_def op_integer_dense, op_integer_convolution, op_integer_max_pool, op_quantize;
+extern const op_def op_integer_dense, op_integer_convolution, op_integer_max_pool, op_quantize,
+    op_extremes;
 
 enum {
     INTEGER_X,

@@ -60,6 +60,16 @@ static bool take_addend(graph *g, product *p, value *v) {
     return take_residual(p, v);
 }
 
+static bool take_factors(rewrite *r, const node *n, size_t side, product *p) {
+    const value *v = n->op == &op_multiply ? n->in[!side] : NULL;
+    const void *factors = NULL;
+    if (v && value_is_constant(v) && is_by_column(p, v, false))
+        graph_fail(r->to, value_fetch(v, &factors));
+    for (size_t i = 0; factors && i < value_count(v); i++)
+        if (!levels_are_ordinary(U8, ((const float *)factors)[i], 0)) return false;
+    return factors && take(r->to, p, INTEGER_FACTORS, rewrite_get(r, v));
+}
+
 /* Whether `n`, whose input `side` is the product, could be taken in. */
 static bool absorb(rewrite *r, const node *n, size_t side, product *p) {
     graph *g = r->to;
@@ -75,10 +85,7 @@ static bool absorb(rewrite *r, const node *n, size_t side, product *p) {
         return true;
     }
     if (!lacks(p, INTEGER_FACTORS)) return false;
-    if (attr_activation(p->node).kind != ACTIVATION_NONE)
-        return n->op == &op_multiply && value_is_constant(n->in[!side]) &&
-               is_by_column(p, n->in[!side], false) &&
-               take(g, p, INTEGER_FACTORS, rewrite_get(r, n->in[!side]));
+    if (attr_activation(p->node).kind != ACTIVATION_NONE) return take_factors(r, n, side, p);
     if (n->op == &op_add) return take_addend(g, p, rewrite_get(r, n->in[!side]));
     if (type == I32) {
         attr_set_put(&p->attrs, ATTRS(A_TYPE("output_type", F32)));
@@ -91,7 +98,8 @@ static bool absorb(rewrite *r, const node *n, size_t side, product *p) {
     }
     const bool unscaled = value_as_real(p->in[INTEGER_SCALES], &number) && number == 1 &&
                           lacks(p, INTEGER_BIAS) && lacks(p, INTEGER_RESIDUAL);
-    return n->op == &op_multiply && unscaled && is_by_column(p, n->in[!side], true) &&
+    if (!unscaled) return take_factors(r, n, side, p);
+    return n->op == &op_multiply && is_by_column(p, n->in[!side], true) &&
            take(g, p, INTEGER_SCALES, rewrite_get(r, n->in[!side]));
 }
 
