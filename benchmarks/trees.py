@@ -70,6 +70,7 @@ def _fold_ratios(sizes: list[int], chosen: argparse.Namespace) -> None:
     for size in sizes:
         mixed = [random_tree(rng, _FOLD_LEAVES) for _ in range(size)]
         alike = [random_tree(np.random.default_rng(2), _FOLD_LEAVES, rng) for _ in range(size)]
+        run(Batch(mixed))  # the first touch of so much memory is slow
         same, varied = (_median_ms(run, Batch(t), chosen.seconds / 4) for t in (alike, mixed))
         rows.append([size, *map(figure, (same, varied, varied / same, alone * size / varied))])
     print(
