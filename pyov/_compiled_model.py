@@ -74,9 +74,9 @@ class CompiledModel:
         else:
             values = signature.arrange(inputs)
             if signature.input_count > 1:
-                self._last.inputs = values = (
-                    self._completed(values) if type(values) is Incomplete else tuple(values)
-                )
+                if type(values) is not tuple:
+                    values = self._completed(values) if type(values) is Incomplete else (*values,)
+                self._last.inputs = values
         results = OVDict()
         results._arrays = self._calls.run(values)
         results._signature = signature
