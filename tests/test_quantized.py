@@ -284,6 +284,33 @@ def test_fake_quantize_runs_on_integers_if_zero_is_a_level(low, integer):
     assert ("IntegerDense" in steps) == integer
 
 
+@pytest.mark.parametrize("zero", [0, 128])
+def test_a_range_for_each_channel_before_a_depthwise_layer(zero):
+    rng = np.random.default_rng(16)
+    x = rng.standard_normal((1, 70, 9, 8), np.float32)
+    given = ops.parameter(list(x.shape), np.float32)
+
+    def quantised(v, step, zero):
+        return ops.fake_quantize(v, *[np.float32(n - zero) * step for n in (0, 255)] * 2, 256)
+
+    def weights(*shape):
+        return ops.convert(ops.constant(random_bytes(rng, np.int8, *shape)), np.float32) * step
+
+    step, ones, zeros = np.float32(1 / 512), [1, 1], [0, 0]
+    y = ops.convolution(
+        quantised(given, 8 * step, 128), weights(70, 70, 1, 1), ones, zeros, zeros, ones
+    )
+    y = quantised(ops.clamp(y, -1, 6), rng.uniform(0.01, 0.03, (1, 70, 1, 1)).astype("f"), zero)
+    y = ops.pad(y, np.array([0, 0, 1, 0]), np.array([0, 0, 1, 2]), "constant")
+    y = ops.group_convolution(y, weights(70, 1, 1, 3, 3), ones, zeros, zeros, ones)
+    model = ov.Model([y], [given])
+    got, steps = run(model, x)
+    difference = np.abs(got - run(model, x, PYOV_OPTIMIZE="NO")[0])
+    assert difference.max() < 0.01
+    assert np.mean(difference > 1e-5) < 2e-3
+    assert [s for s in steps if s != "Transpose"] == ["Quantize"] + ["IntegerConvolution"] * 2
+
+
 def test_rows_of_a_compressed_table():
     rng = np.random.default_rng(5)
     table, scales = random_bytes(rng, np.uint8, 90, 12), rng.random((90, 1), np.float32)

@@ -58,6 +58,13 @@ static bool varies_along(const value *v, const shape *weights, int axis) {
            (int64_t)value_count(v) == shape_dim(&v->shape, axis - weights->rank);
 }
 
+/* A depthwise convolution keeps its channels apart, so each may have a scale of its own. */
+static bool can_follow_the_sum(const node *n, const value *x_scale) {
+    const shape *x = &n->in[0]->shape;
+    return value_count(x_scale) == 1 ||
+           (n->op == &op_group_convolution && x->rank != UNKNOWN && varies_along(x_scale, x, 1));
+}
+
 static bool match_product_of(const node *n, match *m) {
     const bool is_matmul = n->op == &op_matmul;
     const value *w = n->op == &op_convolution || (is_matmul && !attr_bool(n, "transpose_a"))
@@ -81,7 +88,7 @@ static bool match_product_of(const node *n, match *m) {
     if (!varies_along(m->weights.scale, &w->shape, columns) ||
         !varies_along(m->weights.centered.zero, &w->shape, columns))
         return false;
-    return match_dequantized(n->in[0], &m->x) && value_count(m->x.scale) == 1 &&
+    return match_dequantized(n->in[0], &m->x) && can_follow_the_sum(n, m->x.scale) &&
            (!m->x.centered.zero || value_count(m->x.centered.zero) == 1) &&
            (is_matmul || zero_is_byte(&m->x.centered));
 }
@@ -105,11 +112,10 @@ static bool visit(rewrite *r, const node *n) {
         graph_add_named(g, n->op, n->name, VALUES(x, weights),
                         n->op == &op_matmul ? ATTRS(A_BOOL("transpose_b", m.transposed)) : n->attrs)
             ->out[0];
-    shape along = {.rank = n->op == &op_matmul ? 1 : n->in[1]->shape.rank - 1 - grouped,
-                   .dims = {(int64_t)value_count(m.weights.scale), 1, 1, 1}};
-    value *x_scale = pass_reshape(g, rewrite_get(r, m.x.scale), &SHAPE_SCALAR);
-    value *scale =
-        OP(g, &op_multiply, x_scale, pass_reshape(g, rewrite_get(r, m.weights.scale), &along));
+    const shape along = {.rank = n->op == &op_matmul ? 1 : n->in[1]->shape.rank - 1 - grouped,
+                         .dims = {UNKNOWN, 1, 1, 1}};
+    value *scale = OP(g, &op_multiply, pass_reshape(g, rewrite_get(r, m.x.scale), &along),
+                      pass_reshape(g, rewrite_get(r, m.weights.scale), &along));
     return rewrite_set(r, n->out[0], OP(g, &op_multiply, converted(g, sums, F32), scale));
 }
 

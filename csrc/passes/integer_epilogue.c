@@ -61,13 +61,9 @@ static bool take_addend(graph *g, product *p, value *v) {
 }
 
 static bool take_factors(rewrite *r, const node *n, size_t side, product *p) {
-    const value *v = n->op == &op_multiply ? n->in[!side] : NULL;
-    const void *factors = NULL;
-    if (v && value_is_constant(v) && is_by_column(p, v, false))
-        graph_fail(r->to, value_fetch(v, &factors));
-    for (size_t i = 0; factors && i < value_count(v); i++)
-        if (!levels_are_ordinary(U8, ((const float *)factors)[i], 0)) return false;
-    return factors && take(r->to, p, INTEGER_FACTORS, rewrite_get(r, v));
+    return n->op == &op_multiply && is_by_column(p, n->in[!side], false) &&
+           has_ordinary_scales(r->to, n->in[!side]) &&
+           take(r->to, p, INTEGER_FACTORS, rewrite_get(r, n->in[!side]));
 }
 
 /* Whether `n`, whose input `side` is the product, could be taken in. */

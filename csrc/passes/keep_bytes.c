@@ -8,6 +8,7 @@
 #include "ops/quantized.h"
 #include "ops/window.h"
 #include "passes/image_attrs.h"
+#include "passes/match.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"
 
@@ -79,6 +80,21 @@ static bool drop_round_trip(rewrite *r, const node *n) {
            x.bytes->type == n->out[0]->type && rewrite_set(r, n->out[0], x.bytes);
 }
 
+/* The scale of `v`, if that has one for each channel of bytes that `n` pads along other axes. */
+static value *scale_across_padding(graph *g, const node *n, const value *v, byte_levels *x) {
+    value *scale = v->producer->in[1];
+    const int rank = v->shape.rank;
+    if (n->op != &op_pad || rank == UNKNOWN || !value_is_constant(scale) ||
+        !keeps_shape(v->producer->in[0], scale) || !match_levels(v->producer->in[0], x))
+        return NULL;
+    for (int axis = rank - scale->shape.rank; axis < rank; axis++) {
+        int64_t amount;
+        for (size_t side = 1; shape_dim(&scale->shape, axis - rank) != 1 && side <= 2; side++)
+            if (!value_int_at(n->in[side], (size_t)axis, &amount) || amount) return NULL;
+    }
+    return x->scale == 1 && has_ordinary_scales(g, scale) ? scale : NULL;
+}
+
 static bool visit(rewrite *r, const node *n) {
     if (!n->in_count || n->out[0]->data) return false;
     if (n->op == &op_convert) return drop_round_trip(r, n);
@@ -86,11 +102,17 @@ static bool visit(rewrite *r, const node *n) {
     if (pools_values(n) && type_is_byte(input->type))
         return rewrite_set(r, n->out[0], pool_bytes(r->to, n, input));
     byte_levels x;
-    if (!value_is_from(input, &op_multiply) || !match_levels(input, &x) ||
-        value_is_constant(x.bytes))
-        return false;
-    x.bytes = on_bytes(r, n, &x);
-    return x.bytes && rewrite_set(r, n->out[0], add_dequantization(r->to, &x));
+    if (!value_is_from(input, &op_multiply)) return false;
+    value *scale = scale_across_padding(r->to, n, input, &x);
+    if ((!scale && !match_levels(input, &x)) || value_is_constant(x.bytes)) return false;
+    value *bytes = on_bytes(r, n, &x);
+    if (!bytes) return false;
+    graph *g = r->to;
+    value *centered =
+        OP(g, &op_subtract, converted(g, bytes, F32), graph_add_scalar(g, F32, x.zero));
+    return rewrite_set(
+        r, n->out[0],
+        OP(g, &op_multiply, centered, scale ? scale : graph_add_scalar(g, F32, x.scale)));
 }
 
 static bool reads_bytes(const node *n) {

@@ -33,6 +33,14 @@ bool levels_are_ordinary(element_type type, double scale, double zero) {
            zero == nearbyint(zero);
 }
 
+bool has_ordinary_scales(graph *g, const value *v) {
+    const void *scales = NULL;
+    if (v->type == F32 && value_is_constant(v)) graph_fail(g, value_fetch(v, &scales));
+    for (size_t i = 0; scales && i < value_count(v); i++)
+        if (!levels_are_ordinary(U8, ((const float *)scales)[i], 0)) return false;
+    return scales != NULL;
+}
+
 bool match_levels(const value *v, byte_levels *out) {
     *out = (byte_levels){.scale = 1};
     if (value_is_from(v, &op_multiply) && scalar_operand(v->producer, 1, &out->scale))
@@ -43,12 +51,6 @@ bool match_levels(const value *v, byte_levels *out) {
     out->bytes = v->producer->in[0];
     return type_is_byte(out->bytes->type) &&
            levels_are_ordinary(out->bytes->type, out->scale, out->zero);
-}
-
-value *add_dequantization(graph *g, const byte_levels *levels) {
-    value *centered = OP(g, &op_subtract, converted(g, levels->bytes, F32),
-                         graph_add_scalar(g, F32, levels->zero));
-    return OP(g, &op_multiply, centered, graph_add_scalar(g, F32, levels->scale));
 }
 
 /* Steps back over `op` with a single second operand, and returns that or else NULL. */

@@ -20,8 +20,9 @@ typedef struct byte_levels {
 
 /* Whether a scale is positive and far from the ends of f32, and a zero point is of `type`. */
 bool levels_are_ordinary(element_type type, double scale, double zero);
+/* Whether `v` is an f32 constant of such scales. */
+bool has_ordinary_scales(graph *g, const value *v);
 bool match_levels(const value *v, byte_levels *out);
-value *add_dequantization(graph *g, const byte_levels *levels);
 
 /* Convert(Clamp(Round(x / divisor) + zero)) to bytes. The divisor and the zero point each have one
  * element, or are NULL. */

@@ -10,30 +10,48 @@
 
 enum { LEVELS = 256 };
 
-/* The range in inputs `first` and `first` + 1. */
-static bool read_range(const node *n, size_t first, byte_levels *out) {
-    double low, high;
-    for (size_t i = first; i < first + 2; i++)
-        if (!value_as_real(n->in[i], i == first ? &low : &high) || !keeps_shape(n->in[0], n->in[i]))
-            return false;
-    if (!(high > low)) return false;
-    out->scale = (high - low) / (LEVELS - 1);
-    out->zero = fabs(nearbyint(low / out->scale));
-    return levels_are_ordinary(U8, out->scale, out->zero) &&
-           fabs(out->zero + low / out->scale) < 1e-4;
+/* Levels with a step for each channel or one in all, and one zero point. */
+typedef struct levels {
+    value *steps;
+    double zero;
+} levels;
+
+/* The range in inputs `first` and `first` + 1. With `inverted`, it gives the steps in one unit. */
+static bool read_range(graph *g, const node *n, size_t first, bool inverted, levels *out) {
+    const value *low = n->in[first], *high = n->in[first + 1];
+    if (!(low->data || value_is_constant(low)) || !(high->data || value_is_constant(high)) ||
+        !shape_equal(&low->shape, &high->shape) || !value_count(low) || !keeps_shape(n->in[0], low))
+        return false;
+    const void *lows = NULL, *highs = NULL;
+    void *steps;
+    graph_fail(g, value_fetch(low, &lows));
+    graph_fail(g, value_fetch(high, &highs));
+    out->steps = graph_add_blank(g, F32, &low->shape, &steps);
+    for (size_t i = 0; steps && i < value_count(low); i++) {
+        const double start = ((const float *)lows)[i];
+        const double step = (((const float *)highs)[i] - start) / (LEVELS - 1);
+        if (!levels_are_ordinary(U8, step, 0)) return false;
+        if (i == 0) out->zero = fabs(nearbyint(start / step));
+        if (out->zero >= LEVELS || fabs(out->zero + start / step) > 1e-4) return false;
+        ((float *)steps)[i] = (float)(inverted ? 1 / step : step);
+    }
+    return g->status == OK;
 }
 
 static bool visit(rewrite *r, const node *n) {
     graph *g = r->to;
-    byte_levels in, out;
     if (n->op != &op_fake_quantize || n->in[0]->type != F32 || attr_int(n, "levels") != LEVELS ||
-        !read_range(n, 1, &in) || !read_range(n, 3, &out))
+        !shape_is_static(&n->in[1]->shape))
         return false;
-    value *x = OP(g, &op_divide, rewrite_get(r, n->in[0]), graph_add_scalar(g, F32, in.scale));
+    const bool by_channel = value_count(n->in[1]) > 1; /* which an epilogue takes as factors */
+    levels in, out;
+    if (!read_range(g, n, 1, by_channel, &in) || !read_range(g, n, 3, false, &out)) return false;
+    value *x = OP(g, by_channel ? &op_multiply : &op_divide, rewrite_get(r, n->in[0]), in.steps);
     x = OP(g, &op_add, OP(g, &op_round, x), graph_add_scalar(g, F32, in.zero));
     x = OP_WITH(g, &op_clamp, ATTRS(A_REAL("min", 0), A_REAL("max", LEVELS - 1)), x);
-    out.bytes = converted(g, x, U8);
-    return rewrite_set(r, n->out[0], add_dequantization(g, &out));
+    x = OP(g, &op_subtract, converted(g, converted(g, x, U8), F32),
+           graph_add_scalar(g, F32, out.zero));
+    return rewrite_set(r, n->out[0], OP(g, &op_multiply, x, out.steps));
 }
 
 static bool widens_weights(const node *n) {
