@@ -110,6 +110,25 @@ VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, c
     }
 }
 
+/* The steps are hidden from the compiler, or it would work out every row's address both ways before
+ * the first run, and keep them on the stack. With a short k that takes a good part of the time. */
+VEC_INLINE void gemm_point_to_rows(const int rows, const gemm *g, size_t row, size_t tap,
+                                   const float **a) {
+    const size_t step = g->a_rows ? g->taps : g->a_stride;
+    size_t at = row * step + tap;
+    if (g->a_rows) {
+        UNROLL for (int i = 0; i < rows; i++, at += step) {
+            __asm__ volatile("" : "+r"(at));
+            a[i] = g->a_rows[at];
+        }
+    } else {
+        UNROLL for (int i = 0; i < rows; i++, at += step) {
+            __asm__ volatile("" : "+r"(at));
+            a[i] = g->a + at;
+        }
+    }
+}
+
 /* The tile of C at [row][column]. One wider than a panel starts on a panel's boundary. */
 VEC_INLINE void gemm_tile(const int rows, const int vectors, const gemm *g, size_t row,
                           size_t column, gemm_fetch *fetch) {
@@ -121,13 +140,7 @@ VEC_INLINE void gemm_tile(const int rows, const int vectors, const gemm *g, size
     size_t tap = 0;
     do {
         const float *a[MOST_TILE_ROWS];
-        if (g->a_rows) {
-            UNROLL for (int i = 0; i < rows; i++) {
-                a[i] = g->a_rows[(row + (size_t)i) * taps + tap];
-            }
-        } else {
-            UNROLL for (int i = 0; i < rows; i++) { a[i] = g->a + (row + (size_t)i) * g->a_stride; }
-        }
+        gemm_point_to_rows(rows, g, row, tap, a);
         b = gemm_accumulate(rows, vectors, sums, a, depth, b, g->b_panel_stride, g->b_row_stride,
                             fetch);
     } while (++tap < taps);
