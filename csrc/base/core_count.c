@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,7 +94,12 @@ static long cgroup_quota(void) {
     return tightest;
 }
 
-static int default_count, most_threads;
+/* 0 until they are chosen. Threads that choose at the same time choose the same. */
+static atomic_int default_count, most_threads;
+
+/* A server's workers often narrow their affinity or join a group of their own. */
+static void forget_counts(void) { default_count = 0; }
+static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_counts); }
 
 static size_t count_from(const char *variable) {
     const char *setting = getenv(variable);
@@ -102,6 +108,8 @@ static size_t count_from(const char *variable) {
 }
 
 static void choose_counts(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     size_t usual = count_from("PYOV_NUM_THREADS"), most = count_from("PYOV_MAX_THREADS");
     if (!usual) usual = max_size(min_size((size_t)physical_cores(), (size_t)cgroup_quota()), 1);
     if (!most) most = max_size(usual, (size_t)logical_cpus());
@@ -112,7 +120,6 @@ static void choose_counts(void) {
 int threads_default(void) { return threads_resolve(0); }
 
 int threads_resolve(int wanted) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_counts);
+    if (!default_count) choose_counts();
     return wanted <= 0 ? default_count : wanted < most_threads ? wanted : most_threads;
 }

@@ -35,6 +35,7 @@ typedef struct job {
     parallel_fn fn;
     const void *context;
     size_t grain;
+    uint64_t float_mode;
     int share_count;
     atomic_int finished; /* workers */
     share shares[MAX_THREADS];
@@ -58,6 +59,28 @@ static void relax(void) {
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("isb");
+#endif
+}
+
+/* Rounding, and the flushing of subnormals, which other libraries turn on for their thread. Workers
+ * follow the caller, or results would depend on who computed them. */
+static uint64_t get_float_mode(void) {
+    uint64_t mode = 0;
+#if defined(__x86_64__)
+    enum { EXCEPTIONS_SEEN = 0x3F };
+    mode = __builtin_ia32_stmxcsr() & ~(unsigned)EXCEPTIONS_SEEN;
+#elif defined(__aarch64__)
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+#endif
+    return mode;
+}
+
+static void set_float_mode(uint64_t mode) {
+    if (mode == get_float_mode()) return;
+#if defined(__x86_64__)
+    __builtin_ia32_ldmxcsr((unsigned)mode);
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
 #endif
 }
 
@@ -91,6 +114,7 @@ static void *serve(void *argument) {
     for (worker *w = argument;;) {
         share *s = await_post(w);
         job *j = s->job;
+        set_float_mode(j->float_mode);
         work(j, (int)(s - j->shares));
         atomic_store_explicit(&w->mailbox, NULL, memory_order_release);
         atomic_fetch_add_explicit(&j->finished, 1, memory_order_release);
@@ -164,6 +188,7 @@ static void run_shared(int threads, size_t count, double cost, parallel_fn fn,
     job j; /* not zeroed: most of its shares are unused */
     j.fn = fn;
     j.context = context;
+    j.float_mode = get_float_mode();
     j.share_count = threads;
     const size_t share_size = div_up(count, (size_t)threads);
     j.grain = max_size(div_up(share_size, RANGES_IN_SHARE),

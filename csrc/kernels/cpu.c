@@ -57,7 +57,8 @@ static void read_features(void) {
     const leaf basic = read_leaf(1, 0), extended = read_leaf(7, 0);
     const leaf later = extended.a >= 1 ? read_leaf(7, 1) : (leaf){0};
     uint32_t saved = 0, unused = 0; /* the registers that the system saves across switches */
-    if (basic.c & bit_OSXSAVE) __asm__("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
+    /* Volatile, or it could be moved ahead of the test, to where it is illegal. */
+    if (basic.c & bit_OSXSAVE) __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
 
     bool *has = cpu.supported;
     has[ISA_AVX2] = has_all(saved, YMM_STATE) && has_all(basic.c, bit_AVX | bit_FMA | bit_F16C) &&

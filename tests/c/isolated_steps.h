@@ -29,9 +29,12 @@ static void *port_data(const step *s, size_t index) {
     return index < inputs ? (void *)s->in[index] : s->out[index - inputs];
 }
 
-/* A table whose rows are fetched during the run has to stay where they arrive. */
+/* A table whose rows are fetched during the run has to stay where they arrive. The ops on sparse
+ * inputs, which alone are both internal and never folded, get a description instead of elements. */
 static bool stays_in_place(const step *s, size_t index) {
     const node *n = s->node;
+    const bool takes_sparse = (n->op->flags & OP_INTERNAL) && (n->op->flags & OP_RANDOM);
+    if (takes_sparse && value_is_from(port_value(n, index), &op_parameter)) return true;
     return !port_data(s, index) || !shape_is_static(&port_value(n, index)->shape) ||
            (index == 0 && (n->op->flags & OP_FETCHES) && n->in[0]->storage);
 }

@@ -1,9 +1,11 @@
 /* Several threads at once compile one model, and run and cancel requests of one compiled model,
  * each on several threads of the pool. It is meant for ThreadSanitizer. */
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 
+#include "base/threads.h"
 #include "cases.h"
 
 enum { CALLERS = 3, ROUNDS = 4 };
@@ -94,7 +96,26 @@ static ov_status_e check_model(const char *path) {
     return status;
 }
 
+static atomic_int arrived, rounded_up;
+
+/* Each item waits for the other, so that a worker takes one. */
+static void divide(const void *context, size_t first, size_t last, int worker) {
+    (void)context, (void)first, (void)last, (void)worker;
+    for (arrived++; arrived % 2;) sched_yield();
+    volatile float one = 1;
+    rounded_up += one + 1e-20F > 1;
+}
+
+static bool workers_round_as_the_caller(void) {
+    parallel_for(2, 2, 1e6, divide, NULL);
+    fesetround(FE_UPWARD);
+    parallel_for(2, 2, 1e6, divide, NULL);
+    fesetround(FE_TONEAREST);
+    return rounded_up == 2;
+}
+
 int main(int argc, char **argv) {
     setenv("PYOV_NUM_THREADS", "8", 1); /* so that the callers need not divide the cores */
+    if (!workers_round_as_the_caller()) return printf("a worker rounds in its own way\n");
     return check_cases(argc, argv, check_model);
 }
