@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -27,6 +28,16 @@ COMMON = [
 SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 # Optimised for size: what reads and rewrites graphs, and the API but for its inference calls.
 COLD = re.compile(r"csrc/(formats/(?!archive)|passes/(?!pack_)|api/(?!pyov_call|ov_infer|async))")
+# Other code outside the kernels has short loops, which Clang's -O2 would unroll.
+WARM = ["-O2", "-fno-unroll-loops"]
+# The portable kernels, which few CPUs come to run, are optimised for size but for their products.
+PRODUCTS = re.compile(r"(gemm|image|winograd)_kernels")
+# What Python calls for each inference or tree. These get compiled wrappers; the rest share libffi,
+# which takes a little longer for each call and a quarter of the space.
+FREQUENT = re.compile(
+    r"pyov_(call|job|outputs|weaver)_|pyov_(kernel_run|batcher_submit|tensor_get_info|tensor_pin)"
+    r"|ov_infer_request_(wait|[gs]et_\w+_by_index)|ov_tensor_(create|free)"
+)
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 # Not setuptools' build_temp, which an editable install throws away.
 OBJECTS = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
@@ -99,18 +110,24 @@ def instruction_sets(*, dot: bool) -> dict[str, list[str]]:
     return {"generic": [], **BASE_SETS.get(machine(), {}), **steps}
 
 
+def kernel_optimisation(source: Path, isa: str) -> list[str]:
+    if isa != "generic":
+        return ["-O3"]
+    return ["-Os"] if PRODUCTS.match(source.name) else ["-Os", "-DKERNEL_COMPACT"]
+
+
 def units() -> list[tuple[Path, str, list[str]]]:
     """Each object of the library as its source, its variant and its own flags."""
     found = []
     for source in files("csrc", "*.c"):
         if source.name.endswith("_kernels.c"):
             for isa, flags in instruction_sets(dot=source.name.endswith("_dot_kernels.c")).items():
-                level = "-O2" if isa == "generic" else "-O3"  # the fallback gains little but size
-                found.append((source, isa, [level, f"-DKERNEL_ISA={isa}", *flags]))
+                level = kernel_optimisation(source, isa)
+                found.append((source, isa, [*level, f"-DKERNEL_ISA={isa}", *flags]))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
         else:
-            found.append((source, "", ["-Os" if COLD.match(source.as_posix()) else "-O2"]))
+            found.append((source, "", ["-Os"] if COLD.match(source.as_posix()) else WARM))
     return found
 
 
@@ -153,6 +170,11 @@ def public_includes() -> str:
     return "".join(f'#include "{h.relative_to("include")}"\n' for h in headers if h.exists())
 
 
+def as_pointer_unless_frequent(function: re.Match[str]) -> str:
+    result, name, parameters = function.groups()
+    return function[0] if FREQUENT.match(name) else f"static {result}(*const {name})({parameters});"
+
+
 def declarations(folder: Path) -> str:
     """The public headers as cffi reads them: preprocessed, with empty system headers."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -163,7 +185,17 @@ def declarations(folder: Path) -> str:
     macros = sorted(set(re.findall(r"^#define (\w+) +\(?-?\d+\)?$", text, re.MULTILINE)))
     callbacks = "".join(path.read_text() for path in files("pyov", "_callbacks.h"))
     code = run(*CC, *options, "-xc", "-", stdin=public_includes())
+    function = r"^(?!typedef)(\w[\w *]*?\s*)\b((?:py)?ov_\w+)\(([^;]*)\);"
+    code = re.sub(function, as_pointer_unless_frequent, code, flags=re.MULTILINE)
     return code + "".join(f"#define {name} ...\n" for name in macros) + callbacks
+
+
+def slim_link() -> list[str]:
+    """Packed relocations take a fortieth of the space, but older loaders cannot read them."""
+    libc, version = platform.libc_ver()
+    packs = libc == "glibc" and [int(part) for part in version.split(".")[:2]] >= [2, 36]
+    packed = ["-Wl,-z,pack-relative-relocs"] if packs and machine() == "x86_64" else []
+    return ["-s", *packed]
 
 
 class Build(build_ext):
@@ -179,7 +211,7 @@ class Build(build_ext):
         temp, extra = (OBJECTS / "slim", SLIM) if self.slim else (OBJECTS, [])
         library = Path(self.get_ext_fullpath("pyov.libpyov"))
         library.parent.mkdir(parents=True, exist_ok=True)
-        link = [*CC, *CFLAGS, "-shared", "-pthread", *(["-s"] if self.slim else []), *LDFLAGS]
+        link = [*CC, *CFLAGS, "-shared", "-pthread", *(slim_link() if self.slim else []), *LDFLAGS]
         run(*link, *compile_library(temp, extra=extra), *LINK_LIBRARY, "-o", library)
         binding = self.get_ext_fullpath("pyov._ffi")
         run(*link, self.compile_binding(temp, extra), library, "-Wl,-rpath,$ORIGIN", "-o", binding)

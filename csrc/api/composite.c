@@ -34,13 +34,11 @@ bool composite_find(const char *name, op_def *out) {
     return false;
 }
 
-static void release_graph(void *g) { graph_release(g); }
-
 /* A node with checked attributes and no inputs, in a graph of its own that lives as long as `g`. */
 static ov_status_e add_aside(graph *g, const op_def *op, const attr *attrs, node **out) {
     graph *aside;
     TRY(graph_create(&aside));
-    TRY(arena_defer(&g->memory, release_graph, aside));
+    TRY(arena_defer(&g->memory, graph_cleanup, aside));
     op_def *own = arena_copy(&aside->memory, op, 1, sizeof *op);
     if (!own) return fail_no_memory();
     own->min_inputs = 0;

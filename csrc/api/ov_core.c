@@ -193,12 +193,10 @@ ov_status_e ov_core_read_model_unicode(const ov_core_t *core, const wchar_t *mod
     return status;
 }
 
-static void release_storage(void *storage) { buffer_release(storage); }
-
 static ov_status_e read_ir_memory(const buffer *xml, const tensor *weights, graph **out) {
     buffer *bin = NULL;
     if (weights)
-        TRY(buffer_borrow(weights->data, tensor_bytes(weights), release_storage,
+        TRY(buffer_borrow(weights->data, tensor_bytes(weights), buffer_cleanup,
                           weights->storage ? buffer_retain(weights->storage) : NULL, &bin));
     const ov_status_e status = ir_read(xml, bin, out);
     buffer_release(bin);

@@ -16,11 +16,6 @@ static inline pyov_tensor_info_t tensor_describe(const tensor *t) {
                                 t->data, tensor_bytes(t), !t->storage};
 }
 
-MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const char *what) {
-    if (index < count) return OK;
-    return fail(OUT_OF_BOUNDS, "there is no %s %zu, as there are %zu", what, index, count);
-}
-
 /* The op called `name`, unless it is internal. A composite's definition is put in `room`. */
 MUST_USE ov_status_e op_find_public(const char *name, op_def *room, const op_def **op);
 /* What pyov_builder_add_node does, on any graph. */

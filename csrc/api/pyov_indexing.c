@@ -10,7 +10,7 @@ static ov_status_e need_coordinates(int64_t rank, const int64_t *coordinates) {
 }
 
 /* `index` has a coordinate for each axis of `s`. */
-static ov_status_e check_index(const shape *s, const int64_t *index, bool broadcast) {
+static ov_status_e check_coordinates(const shape *s, const int64_t *index, bool broadcast) {
     TRY(need_coordinates(s->rank, index));
     for (int i = 0; i < s->rank; i++)
         if (index[i] < 0 || (index[i] >= s->dims[i] && !(broadcast && s->dims[i] == 1)))
@@ -39,7 +39,7 @@ ov_status_e pyov_index_next(ov_shape_t shape, int64_t *index, bool *more) {
     NEED(more);
     struct shape s;
     TRY(shape_import(shape, &s));
-    TRY(check_index(&s, index, false));
+    TRY(check_coordinates(&s, index, false));
     *more = index_next(&s, index);
     return OK;
 }
@@ -48,7 +48,7 @@ ov_status_e pyov_index_to_offset(ov_shape_t shape, const int64_t *index, int64_t
     NEED(offset);
     struct shape s;
     TRY(shape_import(shape, &s));
-    TRY(check_index(&s, index, false));
+    TRY(check_coordinates(&s, index, false));
     *offset = index_to_offset(&s, index);
     return OK;
 }
@@ -75,7 +75,7 @@ ov_status_e pyov_index_broadcast_offset(ov_shape_t shape, int64_t rank, const in
                     SHAPE_TEXT(&s), rank);
     TRY(need_coordinates(rank, index));
     const int64_t *trailing = index ? index + (rank - s.rank) : NULL;
-    TRY(check_index(&s, trailing, true));
+    TRY(check_coordinates(&s, trailing, true));
     *offset = index_to_offset(&s, trailing);
     return OK;
 }

@@ -118,8 +118,6 @@ ov_status_e buffer_open(const char *path, buffer **out) {
     return status;
 }
 
-static void release_whole(void *whole) { buffer_release(whole); }
-
 ov_status_e buffer_slice(buffer *whole, uint64_t offset, uint64_t size, size_t alignment,
                          buffer **out) {
     *out = NULL;
@@ -129,7 +127,7 @@ ov_status_e buffer_slice(buffer *whole, uint64_t offset, uint64_t size, size_t a
                     offset, whole->size);
     const bool resident = buffer_is_resident(whole);
     if (resident && size && ((uintptr_t)whole->data + offset) % max_size(alignment, 1) == 0)
-        return buffer_borrow((char *)whole->data + offset, size, release_whole,
+        return buffer_borrow((char *)whole->data + offset, size, buffer_cleanup,
                              buffer_retain(whole), out);
     if (!resident && size > FETCHED_AT_ONCE)
         return create_unfetched(whole->range->source, whole->range->offset + offset, size, out);

@@ -40,6 +40,8 @@ void buffer_set_allowance(size_t size);
 
 buffer *buffer_retain(buffer *b);
 void buffer_release(buffer *b);
+/* The same, as a callback for arena_defer or buffer_borrow. */
+static inline void buffer_cleanup(void *b) { buffer_release(b); }
 
 /* Gives back what it can of the memory of a buffer from buffer_create that nobody will read. */
 void buffer_discard(buffer *b);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <inttypes.h>
+#include <stddef.h>
 
 #include "openvino/c/ov_common.h"
 
@@ -29,3 +30,8 @@ void error_prefix(const char *format, ...) PRINTF_LIKE(1) __attribute__((cold));
 
 /* This thread's last message; empty before any failure. */
 const char *error_message(void);
+
+MUST_USE static inline ov_status_e check_index(size_t index, size_t count, const char *what) {
+    if (index < count) return OK;
+    return fail(OUT_OF_BOUNDS, "there is no %s %zu, as there are %zu", what, index, count);
+}

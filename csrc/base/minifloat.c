@@ -94,11 +94,4 @@ float f16_to_float(uint16_t bits) {
     return bits >> 15 ? -x : x;
 }
 
-float bf16_to_float(uint16_t bits) { return float_of_bits((uint32_t)bits << 16); }
 uint16_t f16_from_float(float x) { return (uint16_t)minifloat_encode(F16, x); }
-
-uint16_t bf16_from_float(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return (uint16_t)(isnan(x) ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-}

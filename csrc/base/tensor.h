@@ -22,6 +22,8 @@ MUST_USE ov_status_e tensor_wrap(element_type type, const shape *s, void *data, 
                                  tensor **out);
 tensor *tensor_retain(tensor *t);
 void tensor_release(tensor *t);
+/* The same, as a callback for arena_defer. */
+static inline void tensor_cleanup(void *t) { tensor_release(t); }
 
 /* Keeps the memory while it is large enough. Beyond that the contents are lost, and a fixed tensor
  * fails unchanged. Whoever retained the old `storage` keeps the old bytes. */

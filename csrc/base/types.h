@@ -39,8 +39,6 @@ static inline size_t type_bytes(element_type type, size_t count) {
 /* Round to nearest, ties to even. */
 float f16_to_float(uint16_t bits);
 uint16_t f16_from_float(float x);
-float bf16_to_float(uint16_t bits);
-uint16_t bf16_from_float(float x);
 
 /* One element of an array of any numeric type, for attributes and other cold paths. Reals become
  * integers by truncation, saturating at 64 bits, with NaN as 0; narrower integers then wrap. */

@@ -4,6 +4,8 @@
  * one returns a harmless placeholder (no type, unknown rank, no data). Check once, at the end. */
 #pragma once
 
+#include <string.h>
+
 #include "base/buffer.h"
 #include "graph/op.h"
 
@@ -84,6 +86,8 @@ extern const op_def op_parameter, op_constant;
 MUST_USE ov_status_e graph_create(graph **out);
 graph *graph_retain(graph *g);
 void graph_release(graph *g);
+/* The same, as a callback for arena_defer. */
+static inline void graph_cleanup(void *g) { graph_release(g); }
 
 /* Records a failure unless there is one already, and returns the placeholder:
  * `return graph_fail(g, fail(NOT_IMPLEMENTED, "..."))`. OK records nothing. */
@@ -160,6 +164,9 @@ static inline element_type attr_type(const node *n, const char *name) {
 static inline double attr_real(const node *n, const char *name) { return node_attr(n, name)->real; }
 static inline const char *attr_text(const node *n, const char *name) {
     return node_attr(n, name)->text;
+}
+static inline bool attr_is(const node *n, const char *name, const char *text) {
+    return strcmp(attr_text(n, name), text) == 0;
 }
 static inline graph *attr_body(const node *n, const char *name) { return node_attr(n, name)->body; }
 /* The position of a text attribute among its schema's choices. */

@@ -25,15 +25,13 @@ int attr_choice(const node *n, const char *name) {
     return find_choice(a->choices, a->text, &spelling);
 }
 
-static void release_body(void *body) { graph_release(body); }
-
 static ov_status_e copy_body(graph *g, attr *to, graph *body) {
     if (!body) return fail(PARAMETER_MISMATCH, "the attribute '%s' holds no graph", to->name);
     if (body->nesting >= MAX_NESTING)
         return fail(OUT_OF_BOUNDS, "bodies are nested more than %d deep", MAX_NESTING);
     if (body->nesting >= g->nesting) g->nesting = body->nesting + 1;
     to->body = body;
-    return arena_defer(&g->memory, release_body, graph_retain(body));
+    return arena_defer(&g->memory, graph_cleanup, graph_retain(body));
 }
 
 static ov_status_e copy_text(graph *g, attr *to, const char *text) {
@@ -201,15 +199,13 @@ static ov_status_e measure_constant(element_type type, const shape *s, size_t *b
     return OK;
 }
 
-static void release_storage(void *storage) { buffer_release(storage); }
-
 static ov_status_e hold_storage(graph *g, element_type type, const shape *s, buffer *storage) {
     size_t bytes;
     TRY(measure_constant(type, s, &bytes));
     if (storage->size < bytes)
         return fail(PARAMETER_MISMATCH, "a constant of %s %s has %zu bytes, expected %zu",
                     type_name(type), SHAPE_TEXT(s), storage->size, bytes);
-    return arena_defer(&g->memory, release_storage, buffer_retain(storage));
+    return arena_defer(&g->memory, buffer_cleanup, buffer_retain(storage));
 }
 
 value *graph_add_constant(graph *g, element_type type, const shape *s, buffer *storage) {

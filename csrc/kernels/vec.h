@@ -17,8 +17,14 @@
 #include <stdint.h>
 #include <string.h>
 
+/* The build makes most portable kernels compact, since few CPUs come to run them. */
+#if defined(KERNEL_COMPACT)
+#define VEC_INLINE static inline
+#define UNROLL
+#else
 #define VEC_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #if defined(KERNEL_AVX512)
 #define VF_LANES 16

@@ -71,11 +71,6 @@ typedef struct verdict {
     uint32_t depth;
 } verdict;
 
-static ov_status_e check_below(size_t index, size_t count, const char *what) {
-    if (index < count) return OK;
-    return fail(OUT_OF_BOUNDS, "there is no %s %zu, as there are %zu", what, index, count);
-}
-
 static ov_status_e check_length(const record *r, size_t length) {
     if (r->length == length) return OK;
     return fail(PARAMETER_MISMATCH, "expected %zu words, got %" PRIu32, length, r->length);
@@ -83,7 +78,7 @@ static ov_status_e check_length(const record *r, size_t length) {
 
 static inline ov_status_e check_operand(const schedule *s, size_t position, uint32_t value,
                                         uint32_t kind, verdict *v) {
-    TRY(check_below(value, s->used.values, "value"));
+    TRY(check_index(value, s->used.values, "value"));
     const recorded_value given = s->values[value];
     if (given.depth > v->depth) v->depth = given.depth;
     if (given.kind == kind) return OK;
@@ -92,7 +87,7 @@ static inline ov_status_e check_operand(const schedule *s, size_t position, uint
 }
 
 static ov_status_e check_call(const schedule *s, const record *r, verdict *v) {
-    TRY(check_below(r->code - RECORD_CALL, s->loom->op_count, "op"));
+    TRY(check_index(r->code - RECORD_CALL, s->loom->op_count, "op"));
     const loom_op *op = &s->loom->ops[r->code - RECORD_CALL];
     if (r->length != op->input_count)
         return fail(PARAMETER_MISMATCH, "expected %zu argument%s, got %" PRIu32, op->input_count,
@@ -111,7 +106,7 @@ static size_t constant_length(const type_shape *k) {
 
 static ov_status_e check_constant_or_reduction(const schedule *s, const record *r, verdict *v) {
     if (!r->length) return fail(PARAMETER_MISMATCH, "expected a kind, got an empty record");
-    TRY(check_below(r->payload[0], s->loom->kind_count, "kind"));
+    TRY(check_index(r->payload[0], s->loom->kind_count, "kind"));
     const type_shape *k = &s->loom->kinds[r->payload[0]];
     v->kinds = r->payload;
     if (r->code == RECORD_CONSTANT) return check_length(r, constant_length(k));
@@ -129,13 +124,13 @@ static ov_status_e check_record(const schedule *s, const record *r, verdict *v) 
     if (r->code <= RECORD_MAX) return check_constant_or_reduction(s, r, v);
     if (r->code == RECORD_ROW) {
         TRY(check_length(r, 2));
-        TRY(check_below(r->payload[0], s->loom->input_count, "batch input"));
+        TRY(check_index(r->payload[0], s->loom->input_count, "batch input"));
         v->kinds = &s->loom->inputs[r->payload[0]].kind;
         return OK;
     }
     if (r->code != RECORD_OUTPUTS)
         return fail(PARAMETER_MISMATCH, "there is no record with the code %" PRIu32, r->code);
-    for (size_t i = 0; i < r->length; i++) TRY(check_below(r->payload[i], s->used.values, "value"));
+    for (size_t i = 0; i < r->length; i++) TRY(check_index(r->payload[i], s->used.values, "value"));
     return OK;
 }
 

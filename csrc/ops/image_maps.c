@@ -88,10 +88,6 @@ static void concat_compute(const layer *l, const layer_buffers *b, const image_p
     }
 }
 
-static bool attr_is(const node *n, const char *name, const char *text) {
-    return strcmp(attr_text(n, name), text) == 0;
-}
-
 bool interpolation_is_unpadded(const node *n) {
     const attr *pads[] = {node_attr(n, "pads_begin"), node_attr(n, "pads_end")};
     for (size_t side = 0; side < COUNT_OF(pads); side++)

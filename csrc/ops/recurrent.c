@@ -198,12 +198,12 @@ static const attr gru_attrs[] = {
     COMMON_ATTRS("sigmoid, tanh"), A_BOOL("linear_before_reset", false), {0}};
 static const attr rnn_attrs[] = {COMMON_ATTRS("tanh"), {0}};
 
-#define RECURRENT_OP(text, family, states, weights, more_flags)                                    \
-    {                                                                                              \
-        .name = (text), .opset = 5, .min_inputs = 2 + (states) + (weights),                        \
-        .max_inputs = 2 + (states) + (weights), .outputs = 1 + (states), .attrs = family##_attrs,  \
-        .flags = OP_SKIPS_UNUSED | OP_COSTLY | (more_flags), .native_types = TYPE_BIT(F32), .data = &(family), \
-        .infer = infer, .prepare = prepare, .run = run                                             \
+#define RECURRENT_OP(text, family, states, weights, more_flags)                                   \
+    {                                                                                             \
+        .name = (text), .opset = 5, .min_inputs = 2 + (states) + (weights),                       \
+        .max_inputs = 2 + (states) + (weights), .outputs = 1 + (states), .attrs = family##_attrs, \
+        .flags = OP_SKIPS_UNUSED | OP_COSTLY | (more_flags), .native_types = TYPE_BIT(F32),       \
+        .data = &(family), .infer = infer, .prepare = prepare, .run = run                         \
     }
 
 OP_DEFINE(op_lstm_sequence) = RECURRENT_OP("LSTMSequence", lstm, 2, 3, 0);

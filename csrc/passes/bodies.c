@@ -57,8 +57,6 @@ static ov_status_e specialize(const graph *body, argument *arguments, size_t car
     return rebuild(body, arguments, out);
 }
 
-static void release_body(void *body) { graph_release(body); }
-
 static graph *compile_body(rewrite *r, const node *n, const char *name, value *const *in) {
     const bool is_loop = n->op == &op_loop;
     const size_t carried = is_loop ? (size_t)attr_int(n, "carried") : 0;
@@ -74,7 +72,7 @@ static graph *compile_body(rewrite *r, const node *n, const char *name, value *c
     ov_status_e status = specialize(body, arguments, carried, &compiled);
     if (status == OK) status = passes_run(&compiled, AT_COMPILE, r->context);
     graph_fail(r->to, status);
-    graph_fail(r->to, arena_defer(&r->to->memory, release_body, compiled));
+    graph_fail(r->to, arena_defer(&r->to->memory, graph_cleanup, compiled));
     return r->to->status == OK ? compiled : NULL;
 }
 

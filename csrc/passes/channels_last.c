@@ -3,25 +3,14 @@
  *
  * A value is "held" when it stands in the new graph as Transpose(source, order). A node that reads
  * one is rebuilt on the sources, with its axes renumbered, and its outputs are held in turn. */
+#include "graph/attr_set.h"
 #include "ops/image.h"
 #include "ops/int_list.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
-#include "passes/image_attrs.h"
+#include "passes/axis_order.h"
 #include "passes/pass.h"
-
-/* Axis i of the value is axis axes[i] of its source. */
-typedef struct order {
-    int rank;
-    int axes[MAX_RANK];
-} order;
-
-static bool is_identity(const order *o) {
-    for (int i = 0; i < o->rank; i++)
-        if (o->axes[i] != i) return false;
-    return true;
-}
 
 static order inverse_of(const order *o) {
     order inverse = {.rank = o->rank};
@@ -29,26 +18,10 @@ static order inverse_of(const order *o) {
     return inverse;
 }
 
-static value *order_constant(graph *g, const order *o) {
-    int64_t axes[MAX_RANK];
-    for (int i = 0; i < o->rank; i++) axes[i] = o->axes[i];
-    return graph_add_ints(g, axes, (size_t)o->rank);
-}
-
-static bool read_transpose(const value *v, order *o) {
-    o->rank = v->shape.rank;
-    return value_is_from(v, &op_transpose) && o->rank != UNKNOWN &&
-           transpose_order(v->producer, o->axes);
-}
-
 /* Transpose(v, o), merged with any Transpose that gives `v`. */
 static value *transposed(graph *g, value *v, order o) {
-    order inner;
-    while (read_transpose(v, &inner) && inner.rank == o.rank) {
-        for (int i = 0; i < o.rank; i++) o.axes[i] = inner.axes[o.axes[i]];
-        v = v->producer->in[0];
-    }
-    return is_identity(&o) ? v : OP(g, &op_transpose, v, order_constant(g, &o));
+    while (order_compose(v, &o)) v = v->producer->in[0];
+    return order_is_identity(&o) ? v : OP(g, &op_transpose, v, order_constant(g, &o));
 }
 
 static bool *held_flags(const rewrite *r) { return r->context; }

@@ -3,11 +3,11 @@
  *
  * Each step replaces the convolution that the rewrite has just built, so a chain folds in one pass.
  * It runs again when planning, because only then can a residual be told from a broadcast. */
+#include "graph/attr_set.h"
 #include "ops/image.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "passes/channel_affine.h"
-#include "passes/image_attrs.h"
 #include "passes/pass.h"
 
 /* Exporters write a 1-D convolution as a 2-D one and a Squeeze. */

@@ -2,12 +2,12 @@
  * such as the normalisation of an input image. */
 #include <math.h>
 
+#include "graph/attr_set.h"
 #include "ops/convolution.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/window.h"
 #include "passes/channel_affine.h"
-#include "passes/image_attrs.h"
 #include "passes/pass.h"
 
 typedef struct prologue {

@@ -1,10 +1,10 @@
 /* Adds a residual, and then applies an activation, as Dense stores its result. Only static shapes
  * show that the residual is not broadcast. */
+#include "graph/attr_set.h"
 #include "ops/activation.h"
 #include "ops/compressed_dense.h"
 #include "ops/dense.h"
 #include "ops/math.h"
-#include "passes/image_attrs.h"
 #include "passes/pass.h"
 
 /* The Dense that gives `v` to no one else, perhaps through a view, and has no activation yet. */

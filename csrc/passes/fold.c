@@ -57,8 +57,6 @@ static bool is_affordable(folding *f, const node *n) {
     return true;
 }
 
-static void release_copy(void *copy) { buffer_release(copy); }
-
 /* Weights that are still in their file are read into a copy, so that they do not stay in memory. */
 static ov_status_e read_input(const node *n, size_t index, arena *memory, const void **data) {
     const value *v = n->in[index];
@@ -66,7 +64,7 @@ static ov_status_e read_input(const node *n, size_t index, arena *memory, const 
     if (buffer_is_resident(v->storage) || (index == 0 && (n->op->flags & OP_FETCHES))) return OK;
     buffer *copy;
     TRY(buffer_create(value_bytes(v), &copy));
-    TRY(arena_defer(memory, release_copy, copy));
+    TRY(arena_defer(memory, buffer_cleanup, copy));
     *data = copy->data;
     return buffer_read(v->storage, 0, copy->size, copy->data);
 }

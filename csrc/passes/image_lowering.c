@@ -1,23 +1,12 @@
 /* Replaces f32 convolutions and pools with the image ops, between Transposes to and from
  * channels-last. Later passes remove most of those, and pack the weights. */
+#include "graph/attr_set.h"
 #include "ops/convolution.h"
 #include "ops/image.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/window.h"
-#include "passes/image_attrs.h"
 #include "passes/pass.h"
-
-static value *to_channels_last(graph *g, value *x, int spatial) {
-    int64_t order[WINDOW_AXES + 2] = {0, 2, 3, 4};
-    order[spatial + 1] = 1;
-    return OP(g, &op_transpose, x, graph_add_ints(g, order, (size_t)spatial + 2));
-}
-
-static value *to_channels_first(graph *g, value *x, int spatial) {
-    const int64_t order[] = {0, spatial + 1, 1, 2, 3};
-    return OP(g, &op_transpose, x, graph_add_ints(g, order, (size_t)spatial + 2));
-}
 
 static value *filled_vector(graph *g, int64_t count, float x) {
     void *data;
@@ -51,18 +40,18 @@ static bool lower_convolution(rewrite *r, const node *n) {
                        A_INT("groups", c.groups), A_INT("channels", c.groups * c.inputs)));
     if (n->in_count > 2)
         attr_set_put(&attrs, ATTRS(A_INTS("output_shape", lengths, (size_t)c.rank)));
-    value *x = to_channels_last(g, rewrite_get(r, n->in[0]), c.rank);
+    value *x = move_channels(g, rewrite_get(r, n->in[0]), c.rank, true);
     const node *lowered = graph_add_named(
         g, c.transposed ? &op_image_deconvolution : &op_image_convolution, n->name,
         VALUES(x, filters, filled_vector(g, 0, 0), filled_vector(g, outputs, 0)), attrs.items);
-    return rewrite_set(r, n->out[0], to_channels_first(g, lowered->out[0], c.rank));
+    return rewrite_set(r, n->out[0], move_channels(g, lowered->out[0], c.rank, false));
 }
 
 static bool add_pool(rewrite *r, const node *n, int spatial, const attr *attrs) {
     graph *g = r->to;
-    value *x = to_channels_last(g, rewrite_get(r, n->in[0]), spatial);
+    value *x = move_channels(g, rewrite_get(r, n->in[0]), spatial, true);
     const node *lowered = graph_add_named(g, &op_image_pool, n->name, VALUES(x), attrs);
-    return rewrite_set(r, n->out[0], to_channels_first(g, lowered->out[0], spatial));
+    return rewrite_set(r, n->out[0], move_channels(g, lowered->out[0], spatial, false));
 }
 
 static bool lower_pool(rewrite *r, const node *n) {

@@ -1,10 +1,10 @@
 /* Takes what follows an integer product into its store, a node at a time: offsets, conversion,
  * scales, bias, rounding to levels, residual, activation, factors and quantisation, in that order.
  */
+#include "graph/attr_set.h"
 #include "ops/activation.h"
 #include "ops/math.h"
 #include "ops/quantized.h"
-#include "passes/image_attrs.h"
 #include "passes/match.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"

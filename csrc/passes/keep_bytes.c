@@ -2,12 +2,12 @@
  * moves them before they are dequantised, and drops a quantisation that only undoes that. */
 #include <string.h>
 
+#include "graph/attr_set.h"
 #include "ops/dense.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/window.h"
-#include "passes/image_attrs.h"
 #include "passes/match.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"

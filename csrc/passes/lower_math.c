@@ -50,9 +50,7 @@ static value *lower_prelu(rewrite *r, const node *n) {
 
 static bool lower_node(rewrite *r, const node *n) {
     value *y = NULL;
-    if (n->op == &op_convert_like)
-        y = OP_WITH(r->to, &op_convert, ATTRS(A_TYPE("destination_type", n->out[0]->type)),
-                    rewrite_get(r, n->in[0]));
+    if (n->op == &op_convert_like) y = converted(r->to, rewrite_get(r, n->in[0]), n->out[0]->type);
     if (n->op == &op_batch_norm_inference) y = lower_batch_norm(r, n);
     if (n->op == &op_prelu) y = lower_prelu(r, n);
     return y && rewrite_set(r, n->out[0], y);

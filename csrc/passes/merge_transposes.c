@@ -1,43 +1,20 @@
 /* Merges successive transposes into one or none, and cancels those that undo each other around
  * elementwise ops. */
 #include "ops/movement.h"
+#include "passes/axis_order.h"
 #include "passes/pass.h"
 
 enum { MOST_DEPTH = 6, MOST_OPERANDS = 3 };
-
-typedef struct ordering {
-    int rank, axes[MAX_RANK];
-} ordering;
-
-static bool read_ordering(const node *n, ordering *out) {
-    out->rank = n->out[0]->shape.rank;
-    return n->op == &op_transpose && transpose_order(n, out->axes);
-}
-
-static bool is_identity(const ordering *o) {
-    for (int i = 0; i < o->rank; i++)
-        if (o->axes[i] != i) return false;
-    return true;
-}
-
-/* If `v` comes from a transpose, turns `o`, an ordering of `v`, into one of that transpose's input.
- */
-static bool compose(const value *v, ordering *o) {
-    ordering earlier;
-    if (!read_ordering(v->producer, &earlier) || earlier.rank != o->rank) return false;
-    for (int i = 0; i < o->rank; i++) o->axes[i] = earlier.axes[o->axes[i]];
-    return true;
-}
 
 static bool is_single(const value *v, int rank) {
     return shape_is_static(&v->shape) && v->shape.rank <= rank && value_count(v) == 1;
 }
 
-/* Whether `v` in the ordering `o` can be had from earlier values with no transpose. */
-static bool cancels(const value *v, ordering o, int depth) { /* NOLINT(misc-no-recursion) */
+/* Whether `v` in the order `o` can be had from earlier values with no transpose. */
+static bool cancels(const value *v, order o, int depth) { /* NOLINT(misc-no-recursion) */
     const node *n = v->producer;
     if (is_single(v, o.rank)) return depth > 0;
-    if (compose(v, &o)) return is_identity(&o);
+    if (order_compose(v, &o)) return order_is_identity(&o);
     if (!node_broadcasts_like_numpy(n) || v->uses != 1 || v->shape.rank != o.rank ||
         n->in_count > MOST_OPERANDS || depth == MOST_DEPTH)
         return false;
@@ -57,25 +34,23 @@ static value *build_cancelled(rewrite *r, const value *v,
 }
 
 static bool wants(const node *n) {
-    ordering o;
-    return read_ordering(n, &o) &&
-           (is_identity(&o) || value_is_from(n->in[0], &op_transpose) || cancels(n->in[0], o, 0));
+    order o;
+    return read_transpose(n->out[0], &o) &&
+           (order_is_identity(&o) || value_is_from(n->in[0], &op_transpose) ||
+            cancels(n->in[0], o, 0));
 }
 
 static bool merge(rewrite *r, const node *n) {
-    ordering o;
-    if (!read_ordering(n, &o)) return false;
+    order o;
+    if (!read_transpose(n->out[0], &o)) return false;
     if (cancels(n->in[0], o, 0))
         return rewrite_set(r, n->out[0], build_cancelled(r, n->in[0], o.rank));
     value *x = rewrite_get(r, n->in[0]);
-    const bool merged = compose(x, &o);
+    const bool merged = order_compose(x, &o);
     if (merged) x = x->producer->in[0];
-    if (is_identity(&o)) return rewrite_set(r, n->out[0], x);
+    if (order_is_identity(&o)) return rewrite_set(r, n->out[0], x);
     if (!merged) return false;
-    int64_t axes[MAX_RANK];
-    for (int i = 0; i < o.rank; i++) axes[i] = o.axes[i];
-    return rewrite_set(r, n->out[0],
-                       OP(r->to, &op_transpose, x, graph_add_ints(r->to, axes, (size_t)o.rank)));
+    return rewrite_set(r, n->out[0], OP(r->to, &op_transpose, x, order_constant(r->to, &o)));
 }
 
 PASS_DEFINE(pass_merge_transposes) = {

@@ -2,6 +2,7 @@
  * and later takes in the bias and activation that follow. */
 #include <math.h>
 
+#include "graph/attr_set.h"
 #include "ops/activation.h"
 #include "ops/compressed_dense.h"
 #include "ops/dense.h"
@@ -9,7 +10,6 @@
 #include "ops/math.h"
 #include "passes/balance.h"
 #include "passes/compressed_weights.h"
-#include "passes/image_attrs.h"
 #include "passes/weight_memo.h"
 
 /* Smaller weights stay in cache as f32, and have quicker kernels there. */

@@ -1,13 +1,13 @@
 /* Moves i32 products of bytes by constant bytes onto the integer kernels. */
 #include "passes/pack_integers.h"
 
+#include "graph/attr_set.h"
 #include "ops/dense.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
 #include "ops/window.h"
 #include "ops/window_geometry.h"
-#include "passes/image_attrs.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"
 #include "passes/weight_memo.h"

@@ -1,6 +1,5 @@
 #include "passes/pass.h"
 
-#include "ops/movement.h"
 #include "passes/weight_memo.h"
 
 /* The linker marks both ends of the section that PASS_DEFINE fills. */
@@ -79,10 +78,4 @@ value *pass_add_weights(pass_context *context, graph *g, element_type type, cons
     *data = v->storage ? v->storage->data : NULL;
     buffer_release(storage);
     return v;
-}
-
-value *pass_reshape(graph *g, value *v, const shape *s) {
-    if (shape_equal(&v->shape, s)) return v;
-    return OP_WITH(g, &op_reshape, ATTRS(A_BOOL("special_zero", false)), v,
-                   graph_add_ints(g, s->dims, (size_t)s->rank));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/rewrite.h"
+#include "passes/building.h"
 
 typedef struct pass_context {
     element_type precision; /* F32, or BF16 on request */
@@ -54,6 +55,3 @@ MUST_USE ov_status_e passes_run(graph **g, pass_time time, pass_context *context
  * huge pages once there are enough of them. Fill it through `*data`, which is NULL on failure. */
 value *pass_add_weights(pass_context *context, graph *g, element_type type, const shape *s,
                         void **data);
-
-/* `v` under the shape `s`, of which one dimension may be UNKNOWN. Adds no node if it has it. */
-value *pass_reshape(graph *g, value *v, const shape *s);

@@ -5,6 +5,7 @@
 #include "ops/color.h"
 #include "ops/math.h"
 #include "ops/movement.h"
+#include "passes/building.h"
 #include "passes/preprocess.h"
 
 static const char *const color_names[] = {
@@ -34,9 +35,8 @@ static ov_status_e find_axis(const prep_state *p, const char *name, int *axis) {
                 LAYOUT_TEXT(&p->layout));
 }
 
-static value *converted(graph *g, value *x, element_type type) {
-    if (type == DYNAMIC || x->type == type) return x;
-    return OP_WITH(g, &op_convert, ATTRS(A_TYPE("destination_type", type)), x);
+static value *as_type(graph *g, value *x, element_type type) {
+    return type == DYNAMIC || x->type == type ? x : converted(g, x, type);
 }
 
 static value *sliced(graph *g, value *x, int axis, int64_t start, int64_t stop, int64_t stride) {
@@ -47,7 +47,7 @@ static value *sliced(graph *g, value *x, int axis, int64_t start, int64_t stop, 
 
 static ov_status_e convert_type(prep_state *p, element_type type) {
     for (size_t i = 0; i < color_plane_count(p->color); i++)
-        p->planes[i] = converted(target(p), p->planes[i], type == DYNAMIC ? p->final_type : type);
+        p->planes[i] = as_type(target(p), p->planes[i], type == DYNAMIC ? p->final_type : type);
     return graph_take_status(target(p));
 }
 
@@ -222,12 +222,12 @@ static ov_status_e make_gray(prep_state *p, bool bgr, int axis) {
     const float weights[] = {bgr ? 0.114F : 0.299F, 0.587F, bgr ? 0.299F : 0.114F};
     graph *g = target(p);
     const element_type type = p->planes[0]->type;
-    value *x = converted(g, p->planes[0], type_is_real(type) ? type : F32), *factors;
+    value *x = as_type(g, p->planes[0], type_is_real(type) ? type : F32), *factors;
     TRY(graph_take_status(g));
     TRY(channel_constant(p, x, weights, COUNT_OF(weights), false, &factors));
     x = OP_WITH(g, &op_reduce_sum, ATTRS(A_BOOL("keep_dims", true)),
                 OP(g, &op_multiply, x, factors), INTS(g, axis));
-    return advance(p, type_is_real(type) ? x : converted(g, OP(g, &op_round, x), type));
+    return advance(p, type_is_real(type) ? x : as_type(g, OP(g, &op_round, x), type));
 }
 
 static ov_status_e recolor(prep_state *p, ov_color_format_e to) {
@@ -272,7 +272,7 @@ static ov_status_e find_mask(const prep_state *p, const char *name, value **mask
 
 /* Plain nodes, in which padding removal can see that masked tokens do not count. */
 static value *masked_mean(graph *g, value *x, value *mask) {
-    value *weights = converted(g, OP(g, &op_unsqueeze, mask, INTS(g, 2)), x->type);
+    value *weights = as_type(g, OP(g, &op_unsqueeze, mask, INTS(g, 2)), x->type);
     value *sum = OP(g, &op_reduce_sum, OP(g, &op_multiply, x, weights), INTS(g, 1));
     value *count = OP(g, &op_reduce_sum, weights, INTS(g, 1));
     return OP(g, &op_divide, sum, clamped(g, count, x->type == F16 ? 1e-4 : 1e-9, FLT_MAX));

@@ -5,6 +5,7 @@
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "ops/quantized.h"
+#include "passes/building.h"
 #include "passes/match.h"
 
 bool match_centered_bytes(const value *v, centered_bytes *out) {
@@ -78,15 +79,4 @@ bool match_rounded_reals(const value *v, rounded_reals *out) {
     out->x = out->x->producer->in[0];
     out->divisor = take_operand(&out->x, &op_divide);
     return true;
-}
-
-value *converted(graph *g, value *v, element_type type) {
-    return OP_WITH(g, &op_convert, ATTRS(A_TYPE("destination_type", type)), v);
-}
-
-value *move_channels(graph *g, value *v, int spatial, bool to_last) {
-    int64_t order[MAX_RANK] = {0};
-    for (int i = 1; i < spatial + 2; i++)
-        order[i] = to_last ? i % (spatial + 1) + 1 : i == 1 ? spatial + 1 : i - 1;
-    return spatial ? OP(g, &op_transpose, v, graph_add_ints(g, order, (size_t)spatial + 2)) : v;
 }

@@ -32,7 +32,3 @@ typedef struct rounded_reals {
 } rounded_reals;
 
 bool match_rounded_reals(const value *v, rounded_reals *out);
-
-value *converted(graph *g, value *v, element_type type);
-/* From [N, C, spatial...] to [N, spatial..., C], or back. */
-value *move_channels(graph *g, value *v, int spatial, bool to_last);

@@ -58,8 +58,7 @@ static value *simpler_conversion(graph *g, value *x, element_type to) {
     if (value_is_from(x, &op_convert) && holds_all_of(x->type, x->producer->in[0]->type))
         source = x->producer->in[0];
     if (source->type == to) return source;
-    return source == x ? NULL
-                       : OP_WITH(g, &op_convert, ATTRS(A_TYPE("destination_type", to)), source);
+    return source == x ? NULL : converted(g, source, to);
 }
 
 /* The other operand, if `v` is the result of `op` on a small constant. */

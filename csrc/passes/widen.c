@@ -9,10 +9,6 @@ typedef struct widening {
     bool *is_computed; /* by old id: the narrow version is made from the wide one */
 } widening;
 
-static value *convert(graph *g, value *x, element_type to) {
-    return OP_WITH(g, &op_convert, ATTRS(A_TYPE("destination_type", to)), x);
-}
-
 static bool lacks_type(const node *n) {
     return n->op->native_types && n->in_count && !type_in(n->in[0]->type, n->op->native_types);
 }
@@ -34,7 +30,7 @@ static element_type wider_type(const op_def *op, element_type type) {
 
 static value *wide_input(rewrite *r, const value *old, element_type wide) {
     value **known = &((widening *)r->context)->wide[old->id];
-    if (!*known || (*known)->type != wide) *known = convert(r->to, rewrite_get(r, old), wide);
+    if (!*known || (*known)->type != wide) *known = converted(r->to, rewrite_get(r, old), wide);
     return *known;
 }
 
@@ -65,7 +61,7 @@ static bool rebuild_wide(rewrite *r, const node *n, element_type narrow, element
             y = OP_WITH(r->to, &op_clamp, ATTRS(A_REAL("min", low), A_REAL("max", low + range - 1)),
                         y);
         }
-        rewrite_set(r, old, convert(r->to, y, old->type));
+        rewrite_set(r, old, converted(r->to, y, old->type));
         if (!type_is_real(old->type) || y->type != F32) continue;
         w->wide[old->id] = y;
         w->is_computed[old->id] = true;
@@ -92,7 +88,7 @@ static bool widen_node(rewrite *r, const node *n) {
     if (n->in_count && w->is_computed[n->in[0]->id]) {
         value *x = w->wide[n->in[0]->id];
         const bool to_real = n->op == &op_convert && type_is_real(n->out[0]->type);
-        if (to_real) return rewrite_set(r, n->out[0], convert(r->to, x, n->out[0]->type));
+        if (to_real) return rewrite_set(r, n->out[0], converted(r->to, x, n->out[0]->type));
         if (n->op->flags & OP_SHAPE_ONLY) return rebuild_wide(r, n, n->in[0]->type, x->type);
     }
     const value *moved = moves_wide_value(w, n);

@@ -103,11 +103,9 @@ void loop_rest(const step *s) {
     executor_rest(l->body);
 }
 
-static void release_tensor(void *t) { tensor_release(t); }
-
 static ov_status_e add_tensor(arena *memory, element_type type, tensor **out) {
     TRY(tensor_create(type, &SHAPE(0), out));
-    return arena_defer(memory, release_tensor, *out);
+    return arena_defer(memory, tensor_cleanup, *out);
 }
 
 ov_status_e loop_prepare(step *s, const node *n, request *owner, arena *memory) {

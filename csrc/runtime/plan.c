@@ -83,14 +83,12 @@ ov_status_e plan_fetch_constants(const graph *g) {
     return OK;
 }
 
-static void release_tensor(void *t) { tensor_release(t); }
-
 static ov_status_e add_dynamic_outputs(step *s) {
     tensor **outputs = step_alloc(s, s->node->out_count, sizeof(void *));
     if (!outputs) return fail_no_memory();
     for (size_t i = 0; i < s->node->out_count; i++) {
         TRY(tensor_create(s->node->out[i]->type, &SHAPE(0), &outputs[i]));
-        TRY(arena_defer(s->memory, release_tensor, outputs[i]));
+        TRY(arena_defer(s->memory, tensor_cleanup, outputs[i]));
     }
     s->dynamic_out = outputs;
     return OK;

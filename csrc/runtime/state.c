@@ -17,12 +17,10 @@ static const node *find_node(const graph *g, const op_def *op, const node *reade
     return NULL;
 }
 
-static void release_graph(void *g) { graph_release(g); }
-
 /* A body that gives one of its two arguments. It lives as long as `g`. */
 static ov_status_e make_branch(graph *g, value *const *arguments, size_t chosen, graph **out) {
     TRY(graph_create(out));
-    TRY(arena_defer(&g->memory, release_graph, *out));
+    TRY(arena_defer(&g->memory, graph_cleanup, *out));
     for (size_t i = 0; i < 2; i++) {
         value *v = graph_add_input(*out, arguments[i]->type, &arguments[i]->shape, NULL);
         if (i == chosen) graph_add_output(*out, v, NULL);

@@ -121,8 +121,6 @@ static ov_status_e decode_port(decoder *d, graph_port *port) {
     return decode_texts(d, false, &port->dim_names);
 }
 
-static void release_body(void *body) { graph_release(body); }
-
 static ov_status_e decode_attr(decoder *d, attr *a) {
     a->name = decode_required_text(d->c);
     a->kind = (attr_kind)decode_below(d->c, ATTR_GRAPH + 1);
@@ -145,7 +143,7 @@ static ov_status_e decode_attr(decoder *d, attr *a) {
         return a->reals ? OK : fail_no_memory();
     case ATTR_GRAPH:
         TRY(decode_nested(d->c, d->blocks, d->trusted, d->depth + 1, &a->body));
-        return arena_defer(&d->scratch, release_body, a->body);
+        return arena_defer(&d->scratch, graph_cleanup, a->body);
     default: d->c->damaged = true;
     }
     return check(d);

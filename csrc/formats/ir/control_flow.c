@@ -72,8 +72,6 @@ static int compare_ports(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void release_graph(void *g) { graph_release(g); }
-
 /* Only the order of the outputs' port ids counts: files number them from 0 or after the inputs. */
 static ov_status_e read_body(const layer *l, const char *element, const char *port_map, body *b) {
     *b = (body){0};
@@ -85,7 +83,7 @@ static ov_status_e read_body(const layer *l, const char *element, const char *po
                     b->output_count, l->out_count);
     qsort(b->outputs, b->output_count, sizeof *b->outputs, compare_ports);
     TRY(graph_create(&b->g));
-    return arena_defer(&l->reader->memory, release_graph, b->g);
+    return arena_defer(&l->reader->memory, graph_cleanup, b->g);
 }
 
 static ov_status_e build_body(ir_reader *reader, const body *b) {

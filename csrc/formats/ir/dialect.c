@@ -7,10 +7,6 @@
 
 static bool is_op(const node *n, const char *name) { return strcmp(n->op->name, name) == 0; }
 
-static bool attr_is(const node *n, const char *name, const char *text) {
-    return strcmp(attr_text(n, name), text) == 0;
-}
-
 static bool resamples_differently(const node *n) {
     const bool ignores_antialias = attr_is(n, "mode", "linear_onnx") || attr_is(n, "mode", "cubic");
     return attr_bool(n, "exclude_outside") || !attr_is(n, "keep_aspect_ratio_policy", "stretch") ||

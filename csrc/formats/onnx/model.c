@@ -20,10 +20,8 @@ bool list_grow(onnx_model *m, void *items, size_t *capacity, size_t size) {
     return true;
 }
 
-static void release_buffer(void *b) { buffer_release(b); }
-
 ov_status_e model_keep(onnx_model *m, buffer *b) {
-    return arena_defer(&m->memory, release_buffer, b);
+    return arena_defer(&m->memory, buffer_cleanup, b);
 }
 
 /* Seeded by an address, so that a file cannot choose names that collide. */
