@@ -82,7 +82,25 @@ def test_convolution_sums_are_exact(dtype, image, filters, attrs):
     real = x.astype(np.float32) - 17  # these sums fit in 24 bits
     plain = onnx_model([node("Conv", "x w", "y", **attrs)], real, {"w": w.astype(np.float32) - 5})
     np.testing.assert_array_equal(got, run_ort(plain, {"x": real})[0])
-    assert ("IntegerConvolution" in steps) == (attrs.get("group") != 2)
+    assert "IntegerConvolution" in steps
+
+
+@pytest.mark.parametrize("zero", [0, -7])
+@pytest.mark.parametrize("groups,inputs,outputs", [(2, 96, 96), (32, 4, 4), (3, 8, 64), (6, 1, 3)])
+def test_groups_are_exact(groups, inputs, outputs, zero):
+    rng = np.random.default_rng(18)
+    x = random_bytes(rng, np.uint8, 1, groups * inputs, 12, 14)
+    w = random_bytes(rng, np.int8, groups * outputs, inputs, 3, 3)
+    nodes = [node("ConvInteger", "x w xz wz", "y", group=groups)]
+    got, steps = run(onnx_model(nodes, x, {"w": w, "xz": np.uint8(9), "wz": np.int8(zero)}), x)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0].astype(np.int64) - 9, (3, 3), (1, 2))
+    expected = np.einsum(
+        "gihwyx,goiyx->gohw",
+        windows.reshape(groups, inputs, 10, 12, 3, 3),
+        w.reshape(groups, outputs, inputs, 3, 3).astype(np.int64) - zero,
+    )
+    np.testing.assert_array_equal(got, expected.reshape(1, -1, 10, 12))
+    assert "IntegerConvolution" in steps
 
 
 @pytest.mark.parametrize("depth", [5, 256, 700])
@@ -309,6 +327,36 @@ def test_a_range_for_each_channel_before_a_depthwise_layer(zero):
     assert difference.max() < 0.01
     assert np.mean(difference > 1e-5) < 2e-3
     assert [s for s in steps if s != "Transpose"] == ["Quantize"] + ["IntegerConvolution"] * 2
+
+
+def test_a_statically_quantised_encoder_leaves_out_its_padding():
+    rng = np.random.default_rng(17)
+    x, lengths = rng.standard_normal((8, 128, 128), np.float32), rng.integers(3, 12, 8)
+    real = np.where(np.arange(128) < lengths[:, None], 0, -np.inf).astype(np.float32)
+    given, flat = ops.parameter([-1, -1, 128], np.float32), ops.parameter([-1, -1], np.float32)
+    # Exporters gather the mask by its own positions.
+    size = ops.shape_of(flat)
+    count = ops.reduce_prod(size, np.array([0]))
+    places = ops.reshape(ops.range(np.array(0), count, np.array(1), "i64"), size, False)
+    mask = ops.gather(ops.reshape(flat, np.array([-1]), False), places, np.array(0))
+    mask = ops.unsqueeze(mask, np.array([1]))
+
+    def dense(v, *shape):
+        w = ops.convert(ops.constant(random_bytes(rng, np.int8, *shape)), np.float32)
+        v = ops.fake_quantize(v, *np.float32([-4, 127 / 32] * 2), 256)
+        return ops.matmul(v, w * np.float32(0.01 * shape[0] ** -0.5), False, False)
+
+    def attend(v):
+        weights = ops.softmax(ops.matmul(v, v, False, True) * np.float32(0.1) + mask, -1)
+        return v + ops.matmul(weights, v, False, False)
+
+    y = attend(dense(dense(attend(dense(given, 128, 128)), 128, 8192), 8192, 128))
+    model = ov.Model([ops.gather(y, np.array(0), np.array(1))], [given, flat])
+    request = ov.compile_model(model, "CPU", {"PERF_COUNT": True}).create_infer_request()
+    got = request.infer([x, real])[0]
+    layers = [s.shapes for s in request.profiling_info if s.node_type == "IntegerDense"]
+    assert f"[1,{lengths.sum()},8192]" in layers[-1]
+    np.testing.assert_allclose(got, request.infer([x[:, :12], real[:, :12]])[0], atol=0.02)
 
 
 def test_rows_of_a_compressed_table():

@@ -140,7 +140,7 @@ __attribute__((noinline)) static void multiply(product_kind kind, const gemm *g,
             _Pragma("GCC unroll 1") for (size_t i = 0; i < TILE_ROWS; i++) {
                 const size_t source = row + min_size(i, rows - 1);
                 t.starts[i] = a->starts
-                                  ? a->starts[source] + (kind == DEPTHWISE ? first + column : 0)
+                                  ? a->starts[source] + first + (kind == DEPTHWISE ? column : 0)
                                   : (const uint8_t *)(g->a + source * g->a_stride);
             }
             (by_height[rows - 1] ? by_height[rows - 1] : by_height[TILE_ROWS - 1])(&t);
@@ -152,8 +152,9 @@ __attribute__((noinline)) static void multiply(product_kind kind, const gemm *g,
     }
 }
 
-static void multiply_bytes(const gemm *g, const byte_rows *a, const byte_epilogue *e) {
-    multiply(OF_BYTES, g, a, 0, e);
+static void multiply_bytes(const gemm *g, const byte_rows *a, size_t first,
+                           const byte_epilogue *e) {
+    multiply(OF_BYTES, g, a, first, e);
 }
 
 static void multiply_depthwise(const gemm *g, const byte_rows *a, size_t first,

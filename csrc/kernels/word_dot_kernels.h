@@ -8,8 +8,9 @@
 
 typedef struct word_dot_kernels {
     size_t tile_columns;
-    /* Each run of A is read in whole words, and B has zeros for the excess. */
-    void (*multiply_bytes)(const gemm *g, const byte_rows *a, const byte_epilogue *e);
+    /* Each run of A is read from its byte `first` on, in whole words, and B has zeros for the
+     * excess. */
+    void (*multiply_bytes)(const gemm *g, const byte_rows *a, size_t first, const byte_epilogue *e);
     /* Column j takes byte first + j of each run, and runs are read in whole panels. B has a word
      * for each run, which holds a number of 16 bits at most. */
     void (*multiply_depthwise)(const gemm *g, const byte_rows *a, size_t first,

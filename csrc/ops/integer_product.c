@@ -21,6 +21,7 @@ typedef struct integer_product {
     gemm product;
     byte_epilogue epilogue;
     byte_windows windows;
+    size_t slab_columns;
     bool depthwise;
     const uint8_t *source;
 } integer_product;
@@ -50,23 +51,34 @@ static void fill_block(const gemm_piece *piece) {
         byte_kernels_get()->sum_rows(&rows, piece->part.m, row_sums_of(piece));
 }
 
-static void multiply_piece(const gemm_piece *piece) {
+/* `g` is a part of the piece that lies in one slab, from `column` of the whole product on. */
+static void multiply_slab(const gemm_piece *piece, const gemm *g, size_t column) {
     const integer_product *p = piece->context;
-    const size_t at = piece->row * piece->part.c_stride + piece->column;
-    byte_rows rows = rows_of(piece);
+    const size_t at = piece->row * g->c_stride + column;
+    const byte_rows rows = rows_of(piece);
     byte_epilogue e = p->epilogue;
     e.row_sums = row_sums_of(piece);
-    e.column_sums += piece->column;
-    if (e.column_zeros) e.column_zeros += piece->column;
-    if (e.offsets) e.offsets += piece->column;
-    if (e.scales_vary) e.scales += piece->column;
-    if (e.factors) e.factors += piece->column;
+    e.column_sums += column;
+    if (e.column_zeros) e.column_zeros += column;
+    if (e.offsets) e.offsets += column;
+    if (e.scales_vary) e.scales += column;
+    if (e.factors) e.factors += column;
     if (e.residual) e.residual += at;
     if (e.bytes) e.bytes += at;
     if (p->depthwise)
-        word_dot_kernels_get()->multiply_depthwise(&piece->part, &rows, piece->column, &e);
+        word_dot_kernels_get()->multiply_depthwise(g, &rows, column, &e);
     else
-        word_dot_kernels_get()->multiply_bytes(&piece->part, &rows, &e);
+        word_dot_kernels_get()->multiply_bytes(g, &rows, column / p->slab_columns * rows.run_size,
+                                               &e);
+}
+
+static void multiply_piece(const gemm_piece *piece) {
+    const size_t width = ((const integer_product *)piece->context)->slab_columns;
+    for (size_t at = 0, count; at < piece->part.n; at += count) {
+        count = min_size(piece->part.n - at, width - (piece->column + at) % width);
+        const gemm part = gemm_part(&piece->part, 0, piece->part.m, at, count);
+        multiply_slab(piece, &part, piece->column + at);
+    }
 }
 
 static gemm_method byte_method(void) {
@@ -99,6 +111,9 @@ static ov_status_e integer_prepare(step *s) {
                              p->depthwise ? GEMM_PANEL : sizeof(uint32_t), &p->windows));
     const size_t columns = (size_t)attr_int(n, "columns"),
                  words = (size_t)shape_dim(&n->in[INTEGER_WEIGHTS]->shape, 1);
+    const size_t slabs = convolves ? (size_t)attr_int(n, "slabs") : 1;
+    p->slab_columns = columns / slabs;
+    p->windows.rows.run_size /= slabs;
     p->product = (gemm){.m = value_count(n->out[0]) / columns,
                         .n = columns,
                         .k = words,
@@ -169,7 +184,7 @@ OP_DEFINE(op_integer_convolution) = {
     .max_inputs = INTEGER_INPUTS,
     .flags = OP_INTERNAL,
     .attrs = SCHEMA(A_INTEGER_PRODUCT, A_WINDOW, A_REQUIRED("kernel", ATTR_INTS), A_INT("run", 1),
-                    A_BOOL("depthwise", false)),
+                    A_INT("slabs", 1), A_BOOL("depthwise", false)),
     .infer = integer_infer,
     .prepare = integer_prepare,
     .run = integer_run,

@@ -3,9 +3,10 @@
  * IntegerDense multiplies the last axis of x, less its zero point, by packed weights.
  * IntegerConvolution does the same with each window of a channels-last x, and has the attributes of
  * a convolution and "kernel". The weights are [panels, words, GEMM_PANEL], and "columns" of them
- * count. Each "run" of neighbouring taps starts a new word. If "depthwise", a word is one weight
- * less its zero point. The weights' table has two rows of whole panels: each column's sum and its
- * zero point; or the first alone, if those are all 0.
+ * count. Each "run" of neighbouring taps starts a new word. Channels and columns are cut into equal
+ * "slabs", each a product of its own. If "depthwise", a word is one weight less its zero point. The
+ * weights' table has two rows of whole panels: each column's sum and its zero point; or the first
+ * alone, if those are all 0.
  *
  * The result is the i32 sums, plus the offsets. With scales it is instead
  * activation(sums * scales + bias + residual) * factors in f32, and with an 8-bit "output_type"

@@ -70,7 +70,7 @@ static bool match_product_of(const node *n, match *m) {
     const value *w = n->op == &op_convolution || (is_matmul && !attr_bool(n, "transpose_a"))
                          ? n->in[1]
                          : depthwise_weights(n);
-    if (!w) return false;
+    if (!w || w->data) return false; /* so few weights are folded before they could be packed */
     int order[MAX_RANK];
     m->transposed = is_matmul && attr_bool(n, "transpose_b");
     if (is_matmul && value_is_from(w, &op_transpose) && w->shape.rank == 2 &&

@@ -1,60 +1,25 @@
-/* Runs in f32 the i32 products of bytes that the integer kernels do not take: grouped convolutions,
- * and products of two computed matrices. Sums are exact while they stay within 24 bits. */
+/* Runs i32 products of two computed matrices of bytes in f32, in pieces whose sums stay within 24
+ * bits and so are exact. */
 #include "ops/dense.h"
 #include "ops/math.h"
 #include "ops/movement.h"
-#include "ops/window.h"
 #include "passes/pass.h"
 #include "passes/quantized_forms.h"
 
 enum { EXACT_DEPTH = 256, MOST_PIECES = 256 }; /* 256 * 255 * 255 < 2^24 */
 
-static const value *before_reshape(const value *v) {
-    return value_is_from(v, &op_reshape) ? v->producer->in[0] : v;
-}
-
-static bool is_centered(const value *v) {
-    centered_bytes c;
-    return v->type == I32 && match_centered_bytes(before_reshape(v), &c) && zero_is_byte(&c);
-}
-
 /* Constants of bytes have been centred already. */
 static bool fits_a_byte(const value *v) {
-    if (!v->data) return is_centered(v);
+    centered_bytes c;
+    if (!v->data) return match_centered_bytes(v, &c) && zero_is_byte(&c);
     const int32_t *x = v->data;
     for (size_t i = 0, count = value_count(v); i < count; i++)
         if (x[i] < -UINT8_MAX || x[i] > UINT8_MAX) return false;
     return true;
 }
 
-/* Whether no output's weights add up to more than EXACT_DEPTH whole bytes. */
-static bool has_light_weights(const node *n) {
-    const value *w = n->in[1];
-    if (!w->data || !value_count(w)) return false;
-    const size_t depth = shape_span(&w->shape, 1 + (n->op == &op_group_convolution), w->shape.rank);
-    int64_t sum = 0;
-    for (size_t i = 0, count = value_count(w); i < count; i++) {
-        const int64_t weight = ((const int32_t *)w->data)[i];
-        sum = (i % depth ? sum : 0) + (weight < 0 ? -weight : weight);
-        if (sum > (int64_t)EXACT_DEPTH * UINT8_MAX) return false;
-    }
-    return true;
-}
-
-static bool convolves_bytes(const node *n) {
-    return (n->op == &op_group_convolution || n->op == &op_convolution) && is_centered(n->in[0]) &&
-           has_light_weights(n);
-}
-
 static value *as_f32(rewrite *r, const value *v) {
     return converted(r->to, rewrite_get(r, v), F32);
-}
-
-static bool visit_convolution(rewrite *r, const node *n) {
-    if (!convolves_bytes(n)) return false;
-    const node *real = graph_add_named(r->to, n->op, n->name,
-                                       VALUES(as_f32(r, n->in[0]), as_f32(r, n->in[1])), n->attrs);
-    return rewrite_set(r, n->out[0], converted(r->to, real->out[0], I32));
 }
 
 static int depth_axis(const node *n, size_t side) {
@@ -70,7 +35,7 @@ static bool multiplies_bytes(const node *n) {
            fits_a_byte(n->in[1]);
 }
 
-static bool visit_matmul(rewrite *r, const node *n) {
+static bool visit(rewrite *r, const node *n) {
     graph *g = r->to;
     if (!multiplies_bytes(n)) return false;
     value *whole[2] = {as_f32(r, n->in[0]), as_f32(r, n->in[1])}, *sum = NULL;
@@ -86,7 +51,5 @@ static bool visit_matmul(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], sum);
 }
 
-PASS_DEFINE(convolution_in_f32) = {"exact_in_f32", AT_COMPILE, 46, .wants = convolves_bytes,
-                                   .visit = visit_convolution};
 PASS_DEFINE(matmul_in_f32) = {"exact_in_f32", AT_PLAN, 26, .wants = multiplies_bytes,
-                              .visit = visit_matmul};
+                              .visit = visit};

@@ -12,12 +12,21 @@
 #include "passes/quantized_forms.h"
 #include "passes/weight_memo.h"
 
-const value *depthwise_weights(const node *n) {
+/* The weights of a grouped convolution, from before any Reshape of their outputs into groups. */
+static const value *grouped_weights(const node *n) {
     if (n->op != &op_group_convolution) return NULL;
-    const value *w = n->in[1], *source = value_is_from(w, &op_reshape) ? w->producer->in[0] : w;
-    if (!shape_is_static(&w->shape) || w->shape.rank < 4 || shape_span(&w->shape, 1, 3) != 1)
-        return NULL;
-    return source->shape.rank >= 2 && source->shape.dims[0] == w->shape.dims[0] ? source : NULL;
+    const value *w = n->in[1];
+    if (!shape_is_static(&w->shape) || w->shape.rank < 4) return NULL;
+    if (!value_is_from(w, &op_reshape)) return w;
+    const shape *source = &w->producer->in[0]->shape;
+    return source->rank >= 2 && source->dims[0] == (int64_t)shape_span(&w->shape, 0, 2)
+               ? w->producer->in[0]
+               : NULL;
+}
+
+const value *depthwise_weights(const node *n) {
+    const value *w = grouped_weights(n);
+    return w && shape_span(&n->in[1]->shape, 1, 3) == 1 ? w : NULL;
 }
 
 /* The weights of an i32 product of a kind that the kernels have, or NULL. */
@@ -25,7 +34,7 @@ static const value *weights_of(const node *n) {
     if (!n || n->in_count != 2 || n->in[0]->type != I32) return NULL;
     const shape *w = &n->in[1]->shape;
     if (n->op == &op_matmul) return w->rank == 2 && !attr_bool(n, "transpose_a") ? n->in[1] : NULL;
-    return n->op == &op_convolution && w->rank >= 3 ? n->in[1] : depthwise_weights(n);
+    return n->op == &op_convolution && w->rank >= 3 ? n->in[1] : grouped_weights(n);
 }
 
 bool pack_integers_reads(const node *n) {
@@ -41,44 +50,14 @@ bool pack_integers_reads(const node *n) {
 
 typedef struct byte_product {
     centered_bytes x, weights;
-    size_t columns, channels, taps;
+    size_t columns, channels, taps; /* `channels` are those that one column is multiplied with */
+    /* Groups are joined into slabs, each an ordinary convolution with zeros between its groups. */
+    size_t groups, slabs;
     size_t run;      /* taps that lie side by side in x */
     int column_axis; /* of the weights */
     int spatial;     /* axes; 0 for MatMul */
     bool depthwise;
 } byte_product;
-
-static bool match(const node *n, byte_product *p) {
-    const value *weights = weights_of(n);
-    if (!weights || !match_centered_bytes(n->in[0], &p->x) ||
-        !match_centered_bytes(weights, &p->weights) || !value_is_constant(p->weights.bytes) ||
-        !value_count(weights) || (p->x.zero && value_count(p->x.zero) != 1))
-        return false;
-    const shape *w = &n->in[1]->shape;
-    p->depthwise = n->op == &op_group_convolution;
-    p->spatial = w->rank - 2 - p->depthwise;
-    p->column_axis = n->op == &op_matmul && !attr_bool(n, "transpose_b");
-    p->columns = (size_t)w->dims[p->column_axis];
-    p->channels = (size_t)w->dims[!p->column_axis];
-    p->taps = shape_span(w, 2, w->rank);
-    const attr *dilations = p->spatial && !p->depthwise ? node_attr(n, "dilations") : NULL;
-    const bool joins =
-        dilations && (!dilations->count || dilations->ints[dilations->count - 1] == 1);
-    p->run = joins ? (size_t)shape_dim(w, -1) : 1;
-    /* Padding is filled with the zero point, which therefore has to be a byte too. */
-    if ((p->spatial && !zero_is_byte(&p->x)) || (p->depthwise && !zero_is_byte(&p->weights)))
-        return false;
-    const value *zero = p->weights.zero;
-    return !zero ||
-           (zero->data && (value_count(zero) == 1 ||
-                           (value_count(zero) == p->columns &&
-                            shape_dim(&zero->shape, p->column_axis - weights->shape.rank) ==
-                                (int64_t)p->columns)));
-}
-
-static size_t word_count(const byte_product *p) {
-    return p->taps / p->run * div_up(p->run * p->channels, sizeof(uint32_t));
-}
 
 /* Of the weights once they are signed. */
 static uint32_t column_zero(const byte_product *p, size_t column) {
@@ -88,6 +67,62 @@ static uint32_t column_zero(const byte_product *p, size_t column) {
     return stored - (p->weights.bytes->type == U8 ? 128 : 0);
 }
 
+static bool has_column_zeros(const byte_product *p) {
+    for (size_t j = 0; !p->depthwise && j < p->columns; j++)
+        if (column_zero(p, j)) return true;
+    return false;
+}
+
+/* The smallest slabs that are whole strips of columns and whole words of channels, or else one. */
+static bool join_groups(byte_product *p) {
+    enum { MOST_JOINED = 64 };
+    const size_t outputs = p->columns / p->groups;
+    size_t joined = has_column_zeros(p) ? p->groups : 1;
+    while (joined < p->groups && (p->groups % joined || joined * outputs % STRIP_COLUMNS ||
+                                  joined * p->channels % sizeof(uint32_t)))
+        joined++;
+    p->slabs = p->groups / joined;
+    p->channels *= joined;
+    if (p->slabs > 1) p->run = 1;
+    return joined <= MOST_JOINED;
+}
+
+static bool has_known_zeros(const byte_product *p, int rank) {
+    const value *zero = p->weights.zero;
+    return !zero || (zero->data &&
+                     (value_count(zero) == 1 ||
+                      (value_count(zero) == p->columns &&
+                       shape_dim(&zero->shape, p->column_axis - rank) == (int64_t)p->columns)));
+}
+
+static bool match(const node *n, byte_product *p) {
+    const value *weights = weights_of(n);
+    if (!weights || !match_centered_bytes(n->in[0], &p->x) ||
+        !match_centered_bytes(weights, &p->weights) || !value_is_constant(p->weights.bytes) ||
+        !value_count(weights) || (p->x.zero && value_count(p->x.zero) != 1))
+        return false;
+    const shape *w = &n->in[1]->shape;
+    const bool grouped = n->op == &op_group_convolution;
+    p->depthwise = depthwise_weights(n) != NULL;
+    p->groups = p->slabs = grouped ? (size_t)w->dims[0] : 1;
+    p->spatial = w->rank - 2 - grouped;
+    p->column_axis = n->op == &op_matmul && !attr_bool(n, "transpose_b");
+    p->columns = p->groups * (size_t)w->dims[grouped + p->column_axis];
+    p->channels = (size_t)w->dims[grouped + !p->column_axis];
+    p->taps = shape_span(w, 2 + grouped, w->rank);
+    const attr *dilations = p->spatial && !p->depthwise ? node_attr(n, "dilations") : NULL;
+    const bool joins =
+        dilations && (!dilations->count || dilations->ints[dilations->count - 1] == 1);
+    p->run = joins ? (size_t)shape_dim(w, -1) : 1;
+    /* Padding is filled with the zero point, which therefore has to be a byte too. */
+    return (!p->spatial || zero_is_byte(&p->x)) && (!grouped || zero_is_byte(&p->weights)) &&
+           has_known_zeros(p, weights->shape.rank) && (p->depthwise || join_groups(p));
+}
+
+static size_t word_count(const byte_product *p) {
+    return p->taps / p->run * div_up(p->run * p->channels, sizeof(uint32_t));
+}
+
 /* One panel's weights, signed, as [taps, channels, GEMM_PANEL]. */
 static void gather_panel(const byte_product *p, const uint8_t *stored, size_t column, uint8_t *to) {
     const size_t depth = p->channels * p->taps, count = min_size(GEMM_PANEL, p->columns - column);
@@ -95,11 +130,16 @@ static void gather_panel(const byte_product *p, const uint8_t *stored, size_t co
     memset(to, flip, depth * GEMM_PANEL);
     for (size_t i = 0; p->column_axis && i < depth; i++)
         memcpy(to + i * GEMM_PANEL, stored + i * p->columns + column, count);
-    const uint8_t *from = stored + column * depth;
-    for (size_t j = 0; !p->column_axis && j < count; j++, from += depth)
+    const size_t joined = p->groups / p->slabs, own = p->channels / joined;
+    for (size_t j = 0; !p->column_axis && j < count; j++) {
+        const uint8_t *from = stored + (column + j) * own * p->taps;
+        const size_t first = (column + j) / (p->columns / p->groups) % joined * own;
+        for (size_t i = 0; joined > 1 && i < depth; i++)
+            to[i * GEMM_PANEL + j] = (uint8_t)(column_zero(p, column + j) ^ flip);
         for (size_t tap = 0; tap < p->taps; tap++)
-            for (size_t channel = 0; channel < p->channels; channel++)
-                to[(tap * p->channels + channel) * GEMM_PANEL + j] = from[channel * p->taps + tap];
+            for (size_t i = 0; i < own; i++)
+                to[(tap * p->channels + first + i) * GEMM_PANEL + j] = from[i * p->taps + tap];
+    }
     byte_kernels_get()->copy(depth * GEMM_PANEL, to, flip, to);
 }
 
@@ -122,13 +162,14 @@ static ov_status_e pack_panels(const byte_product *p, uint8_t *stored, uint32_t 
     return OK;
 }
 
-/* The panels, and each column's sum. But for depthwise ones, zero points have no part in them. */
+/* The panels, and each column's sum. But for grouped ones, zero points have no part in them. */
 static packed_weights packed_panels(rewrite *r, const byte_product *p) {
     enum { MEMO_FORM = 0x200 };
     graph *g = r->to;
     const int form = MEMO_FORM + 2 * (p->run > 1) + p->column_axis;
     packed_weights made = {0};
-    if (!p->depthwise) made = weight_memo_recall(r->context, g, p->weights.bytes, form);
+    if (p->groups == 1 && !p->depthwise)
+        made = weight_memo_recall(r->context, g, p->weights.bytes, form);
     if (made.weights) return made;
     const int64_t panels = (int64_t)div_up(p->columns, GEMM_PANEL);
     void *packed, *sums;
@@ -139,14 +180,14 @@ static packed_weights packed_panels(rewrite *r, const byte_product *p) {
     uint8_t *stored = mem_alloc(p->columns + GEMM_PANEL, p->channels * p->taps);
     graph_fail(g, stored ? pack_panels(p, stored, packed, sums) : fail_no_memory());
     mem_free(stored);
-    if (!p->depthwise) weight_memo_keep(r->context, g, p->weights.bytes, form, made);
+    if (p->groups == 1 && !p->depthwise)
+        weight_memo_keep(r->context, g, p->weights.bytes, form, made);
     return made;
 }
 
 static void pack(rewrite *r, const byte_product *p, value **in) {
     const size_t depth = p->channels * p->taps, width = round_up(p->columns, GEMM_PANEL);
-    bool has_zeros = false;
-    for (size_t j = 0; !p->depthwise && j < p->columns; j++) has_zeros |= column_zero(p, j) != 0;
+    const bool has_zeros = has_column_zeros(p);
     const packed_weights made = packed_panels(r, p);
     void *data;
     in[INTEGER_WEIGHTS] = made.weights;
@@ -192,11 +233,12 @@ static bool visit(rewrite *r, const node *n) {
     const size_t spatial = (size_t)p.spatial;
     const shape *w = &n->in[1]->shape;
     attr_set attrs = spatial ? attr_set_of(n) : (attr_set){0};
-    attr_set_put(&attrs, ATTRS(A_INT("channels", (int64_t)(p.depthwise ? p.columns : p.channels)),
+    attr_set_put(&attrs, ATTRS(A_INT("channels", (int64_t)(p.slabs * p.channels)),
                                A_INT("columns", (int64_t)p.columns)));
     if (spatial)
         attr_set_put(&attrs, ATTRS(A_INTS("kernel", w->dims + w->rank - p.spatial, spatial),
-                                   A_INT("run", (int64_t)p.run), A_BOOL("depthwise", p.depthwise)));
+                                   A_INT("run", (int64_t)p.run), A_BOOL("depthwise", p.depthwise),
+                                   A_INT("slabs", p.depthwise ? 1 : (int64_t)p.slabs)));
     int64_t pads[2][WINDOW_AXES];
     if (spatial && take_padding(n, &p, pads))
         attr_set_put(&attrs, ATTRS(A_INTS("pads_begin", pads[0], spatial),

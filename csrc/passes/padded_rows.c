@@ -41,7 +41,10 @@ static bool tolerates(void *context, const node *n, size_t input) {
                attention_reads_rows(n, ATTENTION_K, p->rows) &&
                attention_reads_rows(n, ATTENTION_V, p->rows) &&
                give_reason(p, n->in[ATTENTION_MASK], OPEN_KEYS);
-    if (n->op != &op_multiply) return input == 0 && node_picks_rows(n, p->rows, p->picked);
+    /* Exporters gather the whole of the mask itself, which must not make every row live. */
+    if (n->op != &op_multiply)
+        return input == 0 && p->follows_attention[n->in[0]->id] &&
+               node_picks_rows(n, p->rows, p->picked);
     const value *x = n->in[input], *weights = n->in[!input];
     const int axis = row_axis(&x->shape, p->rows);
     return x->type == F32 && p->follows_attention[x->id] && axis >= 0 &&

@@ -149,6 +149,9 @@ def quantised_block_cases():
     body = """
         y0 = ConvInteger <group = 21, pads = [4, 0]> (x, w, xz, wz)
         y1 = ConvInteger <dilations = [2], pads = [1, 2]> (x, full, xz, wz)"""
+    grouped = {"w": whole(np.int8, -64, 64, 128, 8, 3)}
+    inputs = {"x": whole(np.uint8, 0, 256, 1, 128, 11)}
+    case("int8_groups", "y = ConvInteger <group = 16> (x, w)", inputs, grouped, 0)
     case("int8_asymmetric", body, {"x": x}, constants, 0)
 
 
