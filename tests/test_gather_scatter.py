@@ -23,11 +23,6 @@ pytestmark = pytest.mark.kernels
 REDUCTIONS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def cases(rng, count):
     for i in range(count):
         x = noise(rng, rng.choice([1, 2, 3, 5, 18], rng.integers(1, 5)), SIZES[i % 4])

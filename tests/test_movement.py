@@ -12,11 +12,6 @@ pytestmark = pytest.mark.kernels
 FAR = 2**63 - 1
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def tensors(rng, count, least_rank=0, lengths=(0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 16, 19, 35)):
     while count:
         shape = rng.choice(lengths, rng.integers(least_rank, 6))

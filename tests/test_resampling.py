@@ -19,11 +19,6 @@ TRANSFORMS = [
 MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def close(got, expected, tolerance=5e-5):
     assert got.dtype == expected.dtype
     np.testing.assert_allclose(got.astype(float), expected.astype(float), rtol=0, atol=tolerance)
