@@ -131,6 +131,40 @@ def test_layout_stays_channels_last(case):
     assert net.count("Transpose") <= 2
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_chains_of_transposes_and_reshapes(seed):
+    net = Net(seed)
+    factors = net.rng.choice([1, 2, 3, 8, 8, 9], 5)
+    x = net.input(net.normal(*factors), dynamic=(0,))
+    outputs = []
+    for _ in range(3):
+        cuts = np.sort(net.rng.integers(0, 6, net.rng.integers(1, 4)))
+        parts = np.split(net.rng.permutation(factors) if seed % 4 == 0 else factors, cuts)
+        order = net.rng.permutation(len(parts))
+        x = net.op("Reshape", x, ints(*map(np.prod, parts)))
+        x = net.op("Transpose", x, perm=order.tolist())
+        factors = np.concatenate([parts[i] for i in order])
+        outputs.append(x)
+    check(net, x, *outputs[: seed % 5 == 0])
+
+
+def test_an_image_is_cut_into_windows_in_one_move():
+    net = Net()
+    x = net.op("Transpose", image(net, 2, 24, 16, 24), perm=[0, 2, 3, 1])
+    x = net.op("Reshape", x, ints(0, 2, 8, -1, 8, 24))
+    check(net, net.op("Transpose", x, perm=[0, 1, 3, 2, 4, 5]))
+    assert net.count("Transpose") == 1
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1, 3, 4), (0, 2, 1, 4, 3), (2, 1, 0, 3, 4)])
+def test_a_shuffle_of_channels_stays_channels_last(order):
+    net = Net()
+    x = net.op("Reshape", net.conv(net.input(net.normal(2, 3, 7, 7)), 3, 12), ints(2, 2, 6, 7, 7))
+    x = net.op("Reshape", net.op("Transpose", x, perm=order), ints(2, 12, 7, 7))
+    check(net, net.conv(swap_halves(net, x), 12, 4))
+    assert net.count("ShuffleChannels") == (order == (0, 2, 1, 3, 4))
+
+
 def group_norm(net, x, channels, groups, rank, split=None):
     """As PyTorch exports it."""
     y = net.op("Reshape", x, split or ints(0, groups, -1))

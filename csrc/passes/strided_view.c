@@ -156,3 +156,31 @@ strided_view strided_view_trace(const value *v) {
     }
     return r.view;
 }
+
+/* The same through single-use views and transposes alone. */
+static runs trace_moves(const value *v, int steps, int *transposes) {
+    const node *n = v->producer;
+    const bool transposed = n->op == &op_transpose;
+    if (!steps || !(transposed || (n->op->flags & OP_VIEW))) return plain_runs(v);
+    runs r = trace_moves(n->in[0], n->in[0]->uses == 1 ? steps - 1 : 0, transposes);
+    const bool follows = !transposed || transpose_runs(&r, n);
+    *transposes = follows ? *transposes + transposed : 0;
+    return follows ? r : plain_runs(v);
+}
+
+permutation permutation_trace(const value *v) {
+    permutation p = {0};
+    runs r = trace_moves(v, MOST_STEPS, &p.transposes);
+    int ends[2];
+    /* Cutting along one axis joins the runs that follow each other. */
+    if (!cut_runs(&r, &SHAPE((int64_t)value_count(v)), ends)) return (permutation){.base = v};
+    p.base = r.view.base;
+    p.factors.rank = r.count;
+    for (int i = 0; i < r.count; i++) {
+        int axis = 0;
+        for (int j = 0; j < r.count; j++) axis += r.items[j].stride > r.items[i].stride;
+        p.axes[r.count - 1 - i] = axis;
+        p.factors.dims[axis] = r.items[i].length;
+    }
+    return p;
+}
