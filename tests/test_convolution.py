@@ -214,7 +214,7 @@ def test_few_output_channels_on_wide_rows(outputs):
 @pytest.mark.parametrize("seed", range(24))
 def test_depthwise_on_bands_of_rows(seed):
     net = Net(seed)
-    channels = int(net.rng.choice([16, 48]))
+    channels = int(net.rng.choice([16, 19, 48, 58] if seed % 6 < 4 else [16, 48]))
     x = net.normal(1 + seed % 2, channels, *net.rng.integers(5, 40, 2))
     w, bias = net.normal(channels, 1, 3, 3), net.normal(channels)
     scatter(x, [np.nan, np.inf])

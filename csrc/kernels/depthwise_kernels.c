@@ -38,9 +38,12 @@ VEC_INLINE void store_column(const int rows, activation_kind kind, const depthwi
     }
 }
 
+VEC_INLINE const float *weights_of(const depthwise_band *d, size_t channel) {
+    return d->weights + channel / GEMM_PANEL * TAPS * TAPS * GEMM_PANEL + channel % GEMM_PANEL;
+}
+
 VEC_INLINE void slide(const int rows, const int stride, const depthwise_band *d, size_t channel) {
-    const float *weights =
-        d->weights + channel / GEMM_PANEL * TAPS * TAPS * GEMM_PANEL + channel % GEMM_PANEL;
+    const float *weights = weights_of(d, channel);
     const vf bias = vf_load(d->bias + channel);
     const int lead = (TAPS - 1) / stride; /* columns that begin before the first is complete */
     slider s;
@@ -70,11 +73,11 @@ VEC_INLINE void slide(const int rows, const int stride, const depthwise_band *d,
     }
 }
 
-#define DEFINE_BAND(rows, stride)                                           \
-    static void band_##rows##_by_##stride(const depthwise_band *band) {     \
-        const depthwise_band d = *band; /* stores cannot alias a copy */    \
-        for (size_t channel = 0; channel < d.channels; channel += VF_LANES) \
-            slide(rows, stride, &d, channel);                               \
+#define DEFINE_BAND(rows, stride)                                                       \
+    static void band_##rows##_by_##stride(const depthwise_band *band) {                 \
+        const depthwise_band d = *band; /* stores cannot alias a copy */                \
+        for (size_t channel = 0; channel + VF_LANES <= d.channels; channel += VF_LANES) \
+            slide(rows, stride, &d, channel);                                           \
     }
 #define LIST_BAND(rows, stride) [(stride)-1][(rows)-1] = band_##rows##_by_##stride,
 #if VF_REGISTERS == 32
@@ -85,8 +88,28 @@ VEC_INLINE void slide(const int rows, const int stride, const depthwise_band *d,
 BANDS(DEFINE_BAND)
 static void (*const bands[2][ROWS])(const depthwise_band *d) = {BANDS(LIST_BAND)};
 
+/* The channels after the last whole vector are computed with some before them, a second time. */
+static void convolve_last_channels(depthwise_band d) {
+    const size_t first = d.channels - VF_LANES;
+    float weights[TAPS * TAPS][GEMM_PANEL];
+    for (size_t lane = 0; lane < VF_LANES; lane++) {
+        const float *from = weights_of(&d, first + lane);
+        UNROLL for (size_t tap = 0; tap < (size_t)TAPS * TAPS; tap++) {
+            weights[tap][lane] = from[tap * GEMM_PANEL];
+        }
+    }
+    for (size_t i = 0; i < MOST_DEPTHWISE_INPUT_ROWS; i++)
+        if (d.in[i]) d.in[i] += first;
+    for (size_t r = 0; r < d.rows; r++) d.out[r] += first;
+    d.weights = (const float *)weights;
+    d.bias += first;
+    d.channels = VF_LANES;
+    bands[d.stride - 1][d.rows - 1](&d);
+}
+
 static void convolve(const depthwise_band *d) {
     bands[d->stride - 1][d->rows - 1](d);
+    if (d->channels % VF_LANES) convolve_last_channels(*d);
     for (size_t r = 0; !activation_is_cheap(d->activation.kind) && r < d->rows; r++)
         gemm_kernels_get()->activate(&d->activation, d->columns, d->channels, d->out[r],
                                      d->out_step);

@@ -15,7 +15,7 @@ enum { DEPTHWISE_TAPS = 3, MOST_DEPTHWISE_ROWS = 4, MOST_DEPTHWISE_INPUT_ROWS = 
 typedef struct depthwise_band {
     const float *in[MOST_DEPTHWISE_INPUT_ROWS]; /* NULL for a row of padding */
     float *out[MOST_DEPTHWISE_ROWS];
-    size_t rows, columns, channels; /* of the output; the last is a multiple of `lanes` */
+    size_t rows, columns, channels; /* of the output; the last is at least `lanes` */
     int64_t width, start, stride;   /* the stride is 1 or 2 */
     size_t in_step, out_step;
     const float *weights; /* packed for GEMM */

@@ -109,10 +109,13 @@ static void depthwise_bands_compute(const layer *l, const layer_buffers *b,
 
 static bool suits_depthwise_bands(const layer *l) {
     const window_axis *z = &l->window.axes[AXIS_Z], *y = z + 1, *x = z + 2;
+    const size_t lanes = depthwise_kernels_get()->lanes;
+    /* Computing some channels twice pays only where rows are shared. */
+    if (l->out_channels % lanes && (l->out_channels < lanes || y->stride != x->stride))
+        return false;
     return l->filters.outputs == 1 && !l->filters.transposed && !l->has_residual &&
-           l->out_channels % depthwise_kernels_get()->lanes == 0 && z->kernel == 1 && z->out == 1 &&
-           y->kernel == DEPTHWISE_TAPS && x->kernel == DEPTHWISE_TAPS && x->dilation == 1 &&
-           x->stride <= 2;
+           z->kernel == 1 && z->out == 1 && y->kernel == DEPTHWISE_TAPS &&
+           x->kernel == DEPTHWISE_TAPS && x->dilation == 1 && x->stride <= 2;
 }
 
 void depthwise_layer(layer *l) {
