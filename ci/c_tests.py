@@ -30,7 +30,7 @@ SANITIZERS = (
 SETTINGS = {
     "ASAN_OPTIONS": "allocator_may_return_null=1",
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
-    "TSAN_OPTIONS": "halt_on_error=1",
+    "TSAN_OPTIONS": "halt_on_error=1:die_after_fork=0",
 }
 
 

@@ -107,7 +107,7 @@ def watch_library(seeds):
 
 def write_messages(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for dtype, shape in itertools.product("ubyte int16 float32 int64".split(), SHAPES):
+    for dtype, shape in itertools.product(["ubyte", "int16", "float32", "int64"], SHAPES):
         dense = (np.arange(np.prod(shape)).reshape(shape) % 3).astype(dtype)
         formats = ["coo", "csf", "csr", "csc"][: {1: 0, 2: 4, 3: 2}[len(shape)]]
         sparse = [pyov.SparseTensor.from_dense(dense, form) for form in formats]
