@@ -17,6 +17,7 @@ enum {
     HEADER = 16,
     CACHE_LINE = 64,
     MOST_FETCHED = 400 << 10,
+    CACHED_OUTPUT = 64 << 10, /* floats; fetching a smaller C costs more than it saves */
 };
 
 static size_t tile_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * ROWS; }
@@ -329,7 +330,7 @@ static void multiply_strip(const gemm *g, const float *block, const float *colum
          w.row += tile_rows(g->m - w.row), block += tile_count(g->k), w.fetch.at += step * turns) {
         const size_t rows = tile_rows(g->m - w.row);
         const vf inverses = vf_load_n(block + INVERSES, rows);
-        gemm_fetch_output(g, w.row, rows, column, width);
+        if (g->m * g->c_stride > CACHED_OUTPUT) gemm_fetch_output(g, w.row, rows, column, width);
         w.header = block;
         w.a = block + HEADER;
         if (vi_any(inverses != inverses))
