@@ -59,3 +59,10 @@ def test_only_the_ir_reader_uses_expat():
 
 def test_the_library_never_exits_or_prints():
     assert sources_matching(r"(?m)^[^/*\n]*\b(abort|exit|_exit|printf|puts|perror)\(") == []
+
+
+def test_every_pass_has_a_place_in_the_order():
+    text = "".join(path.read_text() for path in (CSRC / "passes").glob("*.c"))
+    defined = set(re.findall(r"^const pass_def pass_(\w+)", text, re.MULTILINE))
+    assert defined
+    assert defined == set(re.findall(r"^ +RUN\((\w+)\)", text, re.MULTILINE))

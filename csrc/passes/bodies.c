@@ -102,5 +102,4 @@ static bool compile_bodies(rewrite *r, const node *n) {
     return true;
 }
 
-PASS_DEFINE(bodies) = {"bodies",         AT_COMPILE,          10,
-                       .required = true, .wants = has_bodies, .visit = compile_bodies};
+const pass_def pass_bodies = {.required = true, .wants = has_bodies, .visit = compile_bodies};

@@ -248,10 +248,4 @@ static ov_status_e sink_transposes(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(channels_last) = {
-    .name = "channels last",
-    .time = AT_COMPILE,
-    .order = 105,
-    .wants = is_channels_last,
-    .run = sink_transposes,
-};
+const pass_def pass_channels_last = {.wants = is_channels_last, .run = sink_transposes};

@@ -109,18 +109,4 @@ static bool wants_fusing(const node *n) {
            attr_int(n, "activation") == ACTIVATION_NONE;
 }
 
-PASS_DEFINE(convolution_epilogue) = {
-    .name = "convolution epilogue",
-    .time = AT_COMPILE,
-    .order = 110,
-    .wants = wants_fusing,
-    .visit = fuse,
-};
-
-PASS_DEFINE(late_convolution_epilogue) = {
-    .name = "late convolution epilogue",
-    .time = AT_PLAN,
-    .order = 22,
-    .wants = wants_fusing,
-    .visit = fuse,
-};
+const pass_def pass_convolution_epilogue = {.wants = wants_fusing, .visit = fuse};

@@ -141,10 +141,4 @@ static bool fold_prologue(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], bias ? OP(g, &op_add, y, bias) : y);
 }
 
-PASS_DEFINE(convolution_prologue) = {
-    .name = "convolution prologue",
-    .time = AT_COMPILE,
-    .order = 90,
-    .wants = wants_prologue,
-    .visit = fold_prologue,
-};
+const pass_def pass_convolution_prologue = {.wants = wants_prologue, .visit = fold_prologue};

@@ -43,10 +43,5 @@ static bool delay(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], y);
 }
 
-PASS_DEFINE(pass_delay_broadcasts) = {
-    .name = "delay broadcasts", .time = AT_COMPILE, .order = 54, .wants = wants, .visit = delay};
-PASS_DEFINE(pass_delay_planned_broadcasts) = {.name = "delay broadcasts",
-                                              .time = AT_PLAN,
-                                              .order = 5,
-                                              .wants = wants_when_planning,
-                                              .visit = delay};
+const pass_def pass_delay_broadcasts = {.wants = wants, .visit = delay};
+const pass_def pass_delay_planned_broadcasts = {.wants = wants_when_planning, .visit = delay};

@@ -46,5 +46,4 @@ static bool visit(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], y);
 }
 
-PASS_DEFINE(dense_epilogue) = {"dense_epilogue", AT_PLAN, 22, .wants = adds_to_dense,
-                               .visit = visit};
+const pass_def pass_dense_epilogue = {.wants = adds_to_dense, .visit = visit};

@@ -124,5 +124,4 @@ static bool wants(const node *n) {
     return match_product_of(n, &m);
 }
 
-PASS_DEFINE(dequantized_products) = {"dequantized_products", AT_COMPILE, 32, .wants = wants,
-                                     .visit = visit};
+const pass_def pass_dequantized_products = {.wants = wants, .visit = visit};

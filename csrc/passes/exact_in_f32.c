@@ -51,5 +51,4 @@ static bool visit(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], sum);
 }
 
-PASS_DEFINE(matmul_in_f32) = {"exact_in_f32", AT_PLAN, 26, .wants = multiplies_bytes,
-                              .visit = visit};
+const pass_def pass_exact_in_f32 = {.wants = multiplies_bytes, .visit = visit};

@@ -122,11 +122,5 @@ static ov_status_e pack_filters(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(filter_packing) = {
-    .name = "filter packing",
-    .time = AT_COMPILE,
-    .order = 118,
-    .required = true,
-    .wants = wants_packing,
-    .run = pack_filters,
-};
+const pass_def pass_filter_packing = {
+    .required = true, .wants = wants_packing, .run = pack_filters};

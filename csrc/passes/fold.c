@@ -156,5 +156,5 @@ static ov_status_e fold_all(graph **g, pass_context *context) {
     return fold_constants(g, context, NULL);
 }
 
-PASS_DEFINE(fold_early) = {"fold", AT_COMPILE, 40, .wants = may_fold, .run = fold_before_packing};
-PASS_DEFINE(fold_late) = {"fold", AT_COMPILE, 190, .wants = may_fold, .run = fold_all};
+const pass_def pass_fold_early = {.wants = may_fold, .run = fold_before_packing};
+const pass_def pass_fold_late = {.wants = may_fold, .run = fold_all};

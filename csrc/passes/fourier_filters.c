@@ -123,5 +123,4 @@ static bool visit(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], OP_WITH(g, &op_fourier_filters, attrs, x, tables));
 }
 
-PASS_DEFINE(fourier_filters) = {
-    .name = "fourier filters", .time = AT_COMPILE, .order = 107, .wants = wants, .visit = visit};
+const pass_def pass_fourier_filters = {.wants = wants, .visit = visit};

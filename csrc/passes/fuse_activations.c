@@ -125,5 +125,4 @@ static bool may_be_gate(const node *n) {
     return next && (next->op->flags & OP_ELEMENTWISE);
 }
 
-PASS_DEFINE(pass_fuse_activations) = {"fuse_activations", AT_COMPILE, 60, .wants = may_be_gate,
-                                      .visit = fuse_activation};
+const pass_def pass_fuse_activations = {.wants = may_be_gate, .visit = fuse_activation};

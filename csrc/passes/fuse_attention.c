@@ -237,5 +237,4 @@ static ov_status_e fuse_attention(graph **g, pass_context *context) {
     return graph_apply(g, visit, &memory);
 }
 
-PASS_DEFINE(attention_fusion) = {"fuse_attention", AT_PLAN, 10, .wants = ends_attention,
-                                 .run = fuse_attention};
+const pass_def pass_fuse_attention = {.wants = ends_attention, .run = fuse_attention};

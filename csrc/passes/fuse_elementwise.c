@@ -142,4 +142,4 @@ static ov_status_e fuse_chains(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pass_fuse_elementwise) = {"fuse_elementwise", AT_PLAN, 90, .run = fuse_chains};
+const pass_def pass_fuse_elementwise = {.run = fuse_chains};

@@ -32,4 +32,4 @@ static bool visit(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], node_output(both, n->op == &op_reduce_max));
 }
 
-PASS_DEFINE(extremes_fusion) = {"fuse_extremes", AT_PLAN, 28, .wants = has_partner, .visit = visit};
+const pass_def pass_fuse_extremes = {.wants = has_partner, .visit = visit};

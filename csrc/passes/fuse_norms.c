@@ -238,7 +238,4 @@ static bool sums_squares_or_powers(const node *n) {
            value_is_from(x, &op_exp);
 }
 
-PASS_DEFINE(pass_fuse_norms) = {"fuse_norms", AT_COMPILE, 62, .wants = sums_squares_or_powers,
-                                .visit = fuse_norm};
-PASS_DEFINE(pass_fuse_planned_norms) = {"fuse_norms", AT_PLAN, 10, .wants = sums_squares_or_powers,
-                                        .visit = fuse_norm};
+const pass_def pass_fuse_norms = {.wants = sums_squares_or_powers, .visit = fuse_norm};

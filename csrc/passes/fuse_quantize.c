@@ -34,5 +34,4 @@ static bool visit(rewrite *r, const node *n) {
                                rewrite_get(r, q.x), divisor, zero));
 }
 
-PASS_DEFINE(quantize_fusion) = {"fuse_quantize", AT_COMPILE, 192, .wants = ends_quantization,
-                                .visit = visit};
+const pass_def pass_fuse_quantize = {.wants = ends_quantization, .visit = visit};

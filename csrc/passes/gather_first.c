@@ -48,5 +48,4 @@ static bool visit(rewrite *r, const node *n) {
     return gathers_expansion(n) && rewrite_set(r, n->out[0], gathered(r, n, n->in[0]));
 }
 
-PASS_DEFINE(gather_first) = {"gather_first", AT_COMPILE, 34, .wants = gathers_expansion,
-                             .visit = visit};
+const pass_def pass_gather_first = {.wants = gathers_expansion, .visit = visit};

@@ -88,13 +88,7 @@ static bool absorb(rewrite *r, const node *n) {
 
 static bool is_group_norm(const node *n) { return n->op == &op_group_normalization; }
 
-PASS_DEFINE(group_norms) = {
-    .name = "group norms",
-    .time = AT_COMPILE,
-    .order = 84,
-    .wants = is_group_norm,
-    .visit = absorb,
-};
+const pass_def pass_group_norms = {.wants = is_group_norm, .visit = absorb};
 
 static bool fuse_activation(rewrite *r, const node *n) {
     activation f;
@@ -110,10 +104,4 @@ static bool fuse_activation(rewrite *r, const node *n) {
 
 static bool is_image_norm(const node *n) { return n->op == &op_image_norm; }
 
-PASS_DEFINE(image_norm_activations) = {
-    .name = "image norm activations",
-    .time = AT_COMPILE,
-    .order = 111,
-    .wants = is_image_norm,
-    .visit = fuse_activation,
-};
+const pass_def pass_image_norm_activations = {.wants = is_image_norm, .visit = fuse_activation};

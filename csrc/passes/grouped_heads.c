@@ -84,5 +84,4 @@ static bool group_heads(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], pass_reshape(r->to, y, &n->out[0]->shape));
 }
 
-PASS_DEFINE(grouped_heads) = {"grouped_heads", AT_PLAN, 60, .wants = has_groups,
-                              .visit = group_heads};
+const pass_def pass_grouped_heads = {.wants = has_groups, .visit = group_heads};

@@ -113,21 +113,6 @@ static bool lower(rewrite *r, const node *n) {
     return is_pool(n) ? lower_pool(r, n) : lower_adaptive_pool(r, n);
 }
 
-PASS_DEFINE(image_lowering) = {
-    .name = "image lowering",
-    .time = AT_COMPILE,
-    .order = 100,
-    .required = true,
-    .wants = wants_lowering,
-    .visit = lower,
-};
+const pass_def pass_image_lowering = {.required = true, .wants = wants_lowering, .visit = lower};
 
 /* For the nodes whose weights had no known shape before. */
-PASS_DEFINE(late_image_lowering) = {
-    .name = "late image lowering",
-    .time = AT_PLAN,
-    .order = 10,
-    .required = true,
-    .wants = wants_lowering,
-    .visit = lower,
-};

@@ -74,10 +74,4 @@ static bool visit(rewrite *r, const node *n) {
     return reduces_an_image(n) ? split_reduction(r, n) : merge_shortcut(r, n);
 }
 
-PASS_DEFINE(image_means) = {
-    .name = "image means",
-    .time = AT_PLAN,
-    .order = 62,
-    .wants = reduces_an_image,
-    .visit = visit,
-};
+const pass_def pass_image_means = {.wants = reduces_an_image, .visit = visit};

@@ -170,10 +170,4 @@ static bool is_planar_image_op(const node *n) {
     return is_image_op(n) && n->out[0]->shape.rank == IMAGE_RANK;
 }
 
-PASS_DEFINE(image_pipelines) = {
-    .name = "image pipelines",
-    .time = AT_PLAN,
-    .order = 64,
-    .wants = is_planar_image_op,
-    .run = make_pipelines,
-};
+const pass_def pass_image_pipelines = {.wants = is_planar_image_op, .run = make_pipelines};

@@ -138,7 +138,4 @@ static bool visit(rewrite *r, const node *n) {
     return false;
 }
 
-PASS_DEFINE(integer_epilogue) = {"integer_epilogue", AT_COMPILE, 194, .wants = is_integer_product,
-                                 .visit = visit};
-PASS_DEFINE(planned_integer_epilogue) = {"integer_epilogue", AT_PLAN, 24,
-                                         .wants = is_integer_product, .visit = visit};
+const pass_def pass_integer_epilogue = {.wants = is_integer_product, .visit = visit};

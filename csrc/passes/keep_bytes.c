@@ -120,4 +120,4 @@ static bool reads_bytes(const node *n) {
            !value_is_constant(n->in[0]);
 }
 
-PASS_DEFINE(keep_bytes) = {"keep_bytes", AT_COMPILE, 19, .wants = reads_bytes, .visit = visit};
+const pass_def pass_keep_bytes = {.wants = reads_bytes, .visit = visit};

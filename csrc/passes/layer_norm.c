@@ -64,5 +64,4 @@ static bool wants(const node *n) {
            (value_is_constant(next->in[0]) || value_is_constant(next->in[1]));
 }
 
-PASS_DEFINE(pass_layer_norm) = {"layer_norm", AT_COMPILE, 64, .wants = wants, .visit = visit};
-PASS_DEFINE(pass_planned_layer_norm) = {"layer_norm", AT_PLAN, 12, .wants = wants, .visit = visit};
+const pass_def pass_layer_norm = {.wants = wants, .visit = visit};

@@ -56,11 +56,4 @@ static bool lower_node(rewrite *r, const node *n) {
     return y && rewrite_set(r, n->out[0], y);
 }
 
-PASS_DEFINE(pass_lower_math) = {
-    .name = "lower_math",
-    .time = AT_COMPILE,
-    .order = 25,
-    .required = true,
-    .wants = is_lowered,
-    .visit = lower_node,
-};
+const pass_def pass_lower_math = {.required = true, .wants = is_lowered, .visit = lower_node};

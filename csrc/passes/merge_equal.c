@@ -138,5 +138,4 @@ static ov_status_e merge_equal(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pass_merge_equal) = {
-    .name = "merge equal nodes", .time = AT_COMPILE, .order = 56, .run = merge_equal};
+const pass_def pass_merge_equal = {.run = merge_equal};

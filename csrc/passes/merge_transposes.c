@@ -53,5 +53,4 @@ static bool merge(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], OP(r->to, &op_transpose, x, order_constant(r->to, &o)));
 }
 
-PASS_DEFINE(pass_merge_transposes) = {
-    .name = "merge transposes", .time = AT_COMPILE, .order = 52, .wants = wants, .visit = merge};
+const pass_def pass_merge_transposes = {.wants = wants, .visit = merge};

@@ -188,9 +188,6 @@ static bool visit_epilogue(rewrite *r, const node *n) {
 }
 
 /* Integers come before constant folding, which would widen them. */
-PASS_DEFINE(integer_weights) = {"pack_compressed", AT_COMPILE, 36, .wants = has_integers,
-                                .visit = visit_integers};
-PASS_DEFINE(half_weights) = {"pack_compressed", AT_COMPILE, 129, .wants = has_halves,
-                             .visit = visit_halves};
-PASS_DEFINE(compressed_epilogue) = {"compressed_epilogue", AT_COMPILE, 132, .wants = is_compressed,
-                                    .visit = visit_epilogue};
+const pass_def pass_pack_integer_weights = {.wants = has_integers, .visit = visit_integers};
+const pass_def pass_pack_half_weights = {.wants = has_halves, .visit = visit_halves};
+const pass_def pass_compressed_epilogue = {.wants = is_compressed, .visit = visit_epilogue};

@@ -206,4 +206,4 @@ static bool visit(rewrite *r, const node *n) {
     return rewrite_set(r, last, y);
 }
 
-PASS_DEFINE(dense_packing) = {"pack_dense", AT_COMPILE, 130, .wants = has_weights, .visit = visit};
+const pass_def pass_pack_dense = {.wants = has_weights, .visit = visit};

@@ -256,5 +256,4 @@ static bool visit(rewrite *r, const node *n) {
 
 static bool is_product(const node *n) { return weights_of(n) != NULL; }
 
-PASS_DEFINE(integer_packing) = {"pack_integers", AT_COMPILE, 45, .wants = is_product,
-                                .visit = visit};
+const pass_def pass_pack_integers = {.wants = is_product, .visit = visit};

@@ -51,5 +51,4 @@ static bool visit(rewrite *r, const node *n) {
     return true;
 }
 
-PASS_DEFINE(pack_recurrent) = {
-    .name = "pack_recurrent", .time = AT_COMPILE, .order = 150, .wants = wants, .visit = visit};
+const pass_def pass_pack_recurrent = {.wants = wants, .visit = visit};

@@ -140,4 +140,4 @@ static ov_status_e drop_padded_rows(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(padded_rows) = {"padded_rows", AT_PLAN, 50, .wants = has_mask, .run = drop_padded_rows};
+const pass_def pass_padded_rows = {.wants = has_mask, .run = drop_padded_rows};

@@ -1,27 +1,7 @@
 #include "passes/pass.h"
 
+#include "passes/order.h"
 #include "passes/weight_memo.h"
-
-/* The linker marks both ends of the section that PASS_DEFINE fills. */
-extern const pass_def *const passes_begin[] __asm__("__start_pyov_passes")
-    __attribute__((visibility("hidden")));
-extern const pass_def *const passes_end[] __asm__("__stop_pyov_passes")
-    __attribute__((visibility("hidden")));
-
-enum { MOST_PASSES = 128 };
-
-static size_t list_passes(pass_time time, bool optimize, const pass_def *sorted[MOST_PASSES]) {
-    const size_t defined = ((uintptr_t)passes_end - (uintptr_t)passes_begin) / sizeof(void *);
-    size_t count = 0;
-    for (size_t i = 0; i < defined && count < MOST_PASSES; i++) {
-        const pass_def *pass = passes_begin[i];
-        if (pass->time != time || !(optimize || pass->required)) continue;
-        size_t at = count++;
-        for (; at && sorted[at - 1]->order > pass->order; at--) sorted[at] = sorted[at - 1];
-        sorted[at] = pass;
-    }
-    return count;
-}
 
 static bool has_work(const pass_def *pass, const graph *g) {
     for (size_t i = 0; pass->wants && i < g->node_count; i++)
@@ -29,20 +9,16 @@ static bool has_work(const pass_def *pass, const graph *g) {
     return !pass->wants;
 }
 
-static ov_status_e run_in_order(graph **g, pass_time time, pass_context *context) {
-    const pass_def *passes[MOST_PASSES];
-    const size_t count = list_passes(time, context->optimize, passes);
-    for (size_t i = 0; i < count && !context->unsettled; i++) {
-        const pass_def *pass = passes[i];
-        if (has_work(pass, *g))
-            TRY(pass->run ? pass->run(g, context) : graph_apply(g, pass->visit, context));
-    }
-    return OK;
+ov_status_e pass_apply(const pass_def *pass, graph **g, pass_context *context) {
+    if (context->unsettled || !(context->optimize || pass->required) || !has_work(pass, *g))
+        return OK;
+    return pass->run ? pass->run(g, context) : graph_apply(g, pass->visit, context);
 }
 
 ov_status_e passes_run(graph **g, pass_time time, pass_context *context) {
     context->depth++;
-    const ov_status_e status = run_in_order(g, time, context);
+    const ov_status_e status =
+        time == AT_COMPILE ? passes_at_compile(g, context) : passes_at_plan(g, context);
     if (--context->depth == 0) {
         weight_memo_free(context->memo);
         context->memo = NULL;

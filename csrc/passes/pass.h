@@ -29,10 +29,8 @@ typedef enum {
     AT_PLAN,
 } pass_time;
 
+/* Define one as `const pass_def pass_NAME`, and give it a place in passes/order.c. */
 typedef struct pass_def {
-    const char *name;
-    pass_time time;
-    int order;     /* lower runs first */
     bool required; /* the graph cannot run without it */
     /* Optional: whether a live node gives this pass anything to do. If none does, it is skipped. */
     bool (*wants)(const node *n);
@@ -40,13 +38,6 @@ typedef struct pass_def {
     rewrite_fn visit;
     ov_status_e (*run)(graph **g, pass_context *context);
 } pass_def;
-
-/* Defines a pass and lists it for passes_run. */
-#define PASS_DEFINE(symbol)                                                                     \
-    static const pass_def symbol;                                                               \
-    static const pass_def *const symbol##_entry __attribute__((used, section("pyov_passes"))) = \
-        &symbol;                                                                                \
-    static const pass_def symbol
 
 /* Replaces `*g` with the result of every pass of that time. On failure it is still the caller's. */
 MUST_USE ov_status_e passes_run(graph **g, pass_time time, pass_context *context);

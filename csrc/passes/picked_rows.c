@@ -54,5 +54,4 @@ static ov_status_e keep_picked_rows(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(picked_rows) = {"picked_rows", AT_PLAN, 45, .wants = picks_rows,
-                            .run = keep_picked_rows};
+const pass_def pass_picked_rows = {.wants = picks_rows, .run = keep_picked_rows};

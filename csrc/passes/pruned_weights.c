@@ -158,5 +158,4 @@ static ov_status_e compress_weights(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pruned_weights) = {"pruned_weights", AT_COMPILE, 128, .wants = is_candidate,
-                               .run = compress_weights};
+const pass_def pass_pruned_weights = {.wants = is_candidate, .run = compress_weights};

@@ -62,10 +62,4 @@ static bool reorder(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], x);
 }
 
-PASS_DEFINE(shrink_first) = {
-    .name = "shrink first",
-    .time = AT_PLAN,
-    .order = 12,
-    .wants = wants_reordering,
-    .visit = reorder,
-};
+const pass_def pass_shrink_first = {.wants = wants_reordering, .visit = reorder};

@@ -186,4 +186,4 @@ static ov_status_e simplify(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pass_simplify) = {"simplify", AT_COMPILE, 55, .wants = may_simplify, .run = simplify};
+const pass_def pass_simplify = {.wants = may_simplify, .run = simplify};

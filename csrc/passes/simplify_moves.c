@@ -89,5 +89,4 @@ static bool simplify(rewrite *r, const node *n) {
     return count_empty_parts(n) && rewrite_set(r, n->out[0], concat_filled_parts(r, n));
 }
 
-PASS_DEFINE(pass_simplify_moves) = {
-    .name = "simplify moves", .time = AT_COMPILE, .order = 50, .wants = wants, .visit = simplify};
+const pass_def pass_simplify_moves = {.wants = wants, .visit = simplify};

@@ -59,5 +59,4 @@ static bool widens_weights(const node *n) {
            n->in[0]->shape.rank >= 2;
 }
 
-PASS_DEFINE(split_fake_quantize) = {"split_fake_quantize", AT_COMPILE, 18, .wants = widens_weights,
-                                    .visit = visit};
+const pass_def pass_split_fake_quantize = {.wants = widens_weights, .visit = visit};

@@ -126,4 +126,4 @@ static bool visit(rewrite *r, const node *n) {
 
 static bool wants(const node *n) { return match_lookup(n, &(one_hot){0}); }
 
-PASS_DEFINE(pass_table_lookup) = {"table_lookup", AT_COMPILE, 70, .wants = wants, .visit = visit};
+const pass_def pass_table_lookup = {.wants = wants, .visit = visit};

@@ -34,13 +34,7 @@ static bool fuse_shuffle(rewrite *r, const node *n) {
                                rewrite_get(r, split->producer->in[0])));
 }
 
-PASS_DEFINE(channel_shuffles) = {
-    .name = "channel shuffles",
-    .time = AT_COMPILE,
-    .order = 85,
-    .wants = shuffles_channels,
-    .visit = fuse_shuffle,
-};
+const pass_def pass_channel_shuffles = {.wants = shuffles_channels, .visit = fuse_shuffle};
 
 /* With a short innermost factor on either side, elements would move one at a time. */
 static bool moves_whole_vectors(const permutation *p) {
@@ -67,10 +61,4 @@ static bool merge_chain(rewrite *r, const node *n) {
     return rewrite_set(r, n->out[0], pass_reshape(g, x, &n->out[0]->shape));
 }
 
-PASS_DEFINE(transpose_chains) = {
-    .name = "transpose chains",
-    .time = AT_PLAN,
-    .order = 61,
-    .wants = ends_chain,
-    .visit = merge_chain,
-};
+const pass_def pass_transpose_chains = {.wants = ends_chain, .visit = merge_chain};

@@ -107,11 +107,4 @@ static ov_status_e widen(graph **g, pass_context *context) {
     return status;
 }
 
-PASS_DEFINE(pass_widen) = {
-    .name = "widen",
-    .time = AT_COMPILE,
-    .order = 20,
-    .required = true,
-    .wants = lacks_type,
-    .run = widen,
-};
+const pass_def pass_widen = {.required = true, .wants = lacks_type, .run = widen};
