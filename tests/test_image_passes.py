@@ -269,7 +269,7 @@ def test_random_networks(seed):
 def test_an_exported_network_gives_the_same_bits():
     net = Net()
     x, channels = net.conv(image(net, 1, 3, 40, 44), 3, 96, 3, 2), 96
-    x = net.conv(x, channels, channels)
+    x = net.op("Relu", group_norm(net, net.conv(x, channels, channels), channels, 8, 2))
     for _ in range(6):
         x, channels = random_block(net, x, channels)
     core = pyov.Core()
