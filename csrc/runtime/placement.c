@@ -136,8 +136,19 @@ static ov_status_e take_space(placing *p, size_t size, size_t *offset) {
     return OK;
 }
 
+/* Searching a list that grew with the graph would take quadratic time. */
+static void limit_holes(placing *p) {
+    enum { MOST_HOLES = 256 };
+    if (p->hole_count < MOST_HOLES) return;
+    size_t smallest = 0;
+    for (size_t i = 1; i < p->hole_count; i++)
+        if (p->holes[i].size < p->holes[smallest].size) smallest = i;
+    remove_hole(p, smallest);
+}
+
 static void free_space(placing *p, size_t offset, size_t size) {
     if (!size) return;
+    limit_holes(p);
     size_t at = p->hole_count;
     while (at && p->holes[at - 1].offset > offset) at--;
     memmove(&p->holes[at + 1], &p->holes[at], (p->hole_count++ - at) * sizeof *p->holes);
