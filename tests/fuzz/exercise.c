@@ -35,6 +35,15 @@ void *wrap_zalloc(size_t count, size_t size) {
     return is_refused(count, size) ? NULL : real_zalloc(count, size);
 }
 
+ov_status_e real_reserve(void *items, size_t *capacity, size_t count,
+                         size_t size) __asm__("__real_mem_reserve");
+ov_status_e wrap_reserve(void *items, size_t *capacity, size_t count,
+                         size_t size) __asm__("__wrap_mem_reserve");
+
+ov_status_e wrap_reserve(void *items, size_t *capacity, size_t count, size_t size) {
+    return is_refused(count, size) ? fail_no_memory() : real_reserve(items, capacity, count, size);
+}
+
 static void *borrow_block(size_t size) { return real_alloc_aligned(size, PAGES_DENSE); }
 static void return_block(void *block, size_t size) { mem_free_aligned(block, size); }
 static ov_status_e run_checked(const step *s) { return run_isolated(s, true); }
