@@ -19,10 +19,16 @@ typedef struct tile {
     gemm_fetch fetch;
 } tile;
 
+/* Kept apart by type: GCC spills sums that are cast within the loop. */
+typedef struct tile_sums {
+    vi integers[TILE_ROWS][TILE_VECTORS];
+    vf reals[TILE_ROWS][TILE_VECTORS];
+} tile_sums;
+
 /* Adds the products of word `at` of each row, or for DEPTHWISE those of its first bytes. */
 VEC_INLINE void add_products(const product_kind kind, const int rows, const int vectors,
-                             vi sums[TILE_ROWS][TILE_VECTORS], const uint8_t *const *a, size_t at,
-                             const float *b, size_t panel_stride) {
+                             tile_sums *sums, const uint8_t *const *a, size_t at, const float *b,
+                             size_t panel_stride) {
     vi right[TILE_VECTORS];
     UNROLL for (int j = 0; j < vectors; j++) {
         right[j] = vi_load(b + gemm_vector_offset(j, panel_stride));
@@ -33,16 +39,25 @@ VEC_INLINE void add_products(const product_kind kind, const int rows, const int 
         UNROLL for (int j = 0; j < vectors; j++) {
             v_u8 bytes = {0};
             if (kind == DEPTHWISE) memcpy(&bytes, a[i] + at + (size_t)j * VF_LANES, sizeof bytes);
-            sums[i][j] = kind == OF_BYTES ? vi_dot_bytes(sums[i][j], vi_splat(word), right[j])
-                         : kind == OF_BF16
-                             ? (vi)vf_dot_bf16((vf)sums[i][j], vi_splat(word), right[j])
-                             : vi_add_product(sums[i][j], vi_from_u8(bytes), right[j]);
+            if (kind == OF_BF16)
+                sums->reals[i][j] = vf_dot_bf16(sums->reals[i][j], vi_splat(word), right[j]);
+            else if (kind == OF_BYTES)
+                sums->integers[i][j] = vi_dot_bytes(sums->integers[i][j], vi_splat(word), right[j]);
+            else
+                sums->integers[i][j] =
+                    vi_add_product(sums->integers[i][j], vi_from_u8(bytes), right[j]);
         }
     }
 }
 
 VEC_INLINE void sum_tile(const product_kind kind, const int rows, const int vectors, tile *t) {
-    vi sums[TILE_ROWS][TILE_VECTORS] = {{{0}}};
+    tile_sums sums;
+    UNROLL for (int i = 0; i < rows; i++) {
+        UNROLL for (int j = 0; j < vectors; j++) {
+            sums.integers[i][j] = vi_splat(0);
+            sums.reals[i][j] = vf_zero();
+        }
+    }
     const float *b = t->b;
     const char *fetched = t->fetch.at;
     const size_t panel_stride = t->panel_stride, fetch_step = t->fetch.step;
@@ -53,14 +68,16 @@ VEC_INLINE void sum_tile(const product_kind kind, const int rows, const int vect
     const size_t run_size = t->run_words * sizeof(uint32_t);
     for (size_t at = *run, end = at + run_size;; b += GEMM_PANEL, fetched += fetch_step) {
         if (kind != DEPTHWISE) __builtin_prefetch(fetched, 0, 2);
-        add_products(kind, rows, vectors, sums, a, at, b, panel_stride);
+        add_products(kind, rows, vectors, &sums, a, at, b, panel_stride);
         if (kind != DEPTHWISE && __builtin_expect((at += sizeof(uint32_t)) < end, 1)) continue;
         if (kind == OF_BF16 || run == last) break;
         at = *++run;
         end = at + run_size;
     }
     UNROLL for (int i = 0; i < rows; i++) {
-        UNROLL for (int j = 0; j < vectors; j++) { t->sums[i][j] = (vf)sums[i][j]; }
+        UNROLL for (int j = 0; j < vectors; j++) {
+            t->sums[i][j] = kind == OF_BF16 ? sums.reals[i][j] : (vf)sums.integers[i][j];
+        }
     }
 }
 
