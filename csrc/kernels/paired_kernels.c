@@ -267,7 +267,9 @@ VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired
     gemm_finish(rows, vectors, sums, g, w->row, w->column, last);
 }
 
-VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work *w) {
+/* An `unhurried` tile has at most a cache line to fetch for each group. */
+VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhurried,
+                              const tile_work *w) {
     const size_t k = w->g->k, second = w->second;
     const float *a = w->a, *b = w->b;
     const bool alone = w->g->m <= ROWS;
@@ -279,8 +281,10 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work
     size_t at = 0;
     for (; paired && at + GROUP <= k;
          at += GROUP, a += (size_t)GROUP * ROWS, b += (size_t)GROUP * GEMM_PANEL) {
+        if (unhurried) __builtin_prefetch(fetch.at, 0, 2);
+        if (unhurried) fetch.at += 2 * fetch.step;
         UNROLL for (size_t i = 0; i < 2; i++) {
-            fetch_ahead(alone, &fetch, b + 3 * i * GEMM_PANEL, second);
+            if (!unhurried) fetch_ahead(alone, &fetch, b + 3 * i * GEMM_PANEL, second);
             add_pairs(rows, sums, a + i * ROWS, b + i * GEMM_PANEL, second);
             __asm__ volatile("" : "+r"(a), "+r"(b)); /* mixing the two parts costs registers */
             add_products(rows, sums, a + (4 + i) * ROWS, b + (4 + i) * GEMM_PANEL, second);
@@ -294,7 +298,7 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work
 }
 
 #define DEFINE_TILE(rows) \
-    static void tile_##rows(const tile_work *w) { multiply_tile(rows, true, w); }
+    static void tile_##rows(const tile_work *w) { multiply_tile(rows, true, false, w); }
 #define LIST_TILE(rows) tile_##rows,
 #if VF_LANES == 16
 #define TILES(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
@@ -306,10 +310,14 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const tile_work
 TILES(DEFINE_TILE)
 static void (*const tiles[ROWS])(const tile_work *w) = {TILES(LIST_TILE)};
 
+static __attribute__((noinline)) void unhurried_tile(const tile_work *w) {
+    multiply_tile(ROWS, true, true, w);
+}
+
 static void multiply_row_by_row(tile_work w, size_t rows) {
     for (size_t i = 0; i < rows; i++, w.header++, w.a++, w.row++) {
         if (isnan(w.header[INVERSES]))
-            multiply_tile(1, false, &w);
+            multiply_tile(1, false, false, &w);
         else
             tile_1(&w);
     }
@@ -335,6 +343,8 @@ static void multiply_strip(const gemm *g, const float *block, const float *colum
         w.a = block + HEADER;
         if (vi_any(inverses != inverses))
             multiply_row_by_row(w, rows); /* NOLINT(misc-redundant-expression) */
+        else if (rows == ROWS && g->m > ROWS && 2 * step <= CACHE_LINE)
+            unhurried_tile(&w);
         else
             tiles[rows - 1](&w);
         if (!activation_is_cheap(g->activation.kind))
