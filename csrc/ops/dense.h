@@ -2,8 +2,8 @@
  *
  * Dense (internal): activation(x W + bias + residual) over the last axis of x. W is packed as
  * [panels, depth, GEMM_PANEL], and is balanced unless its pairing table is empty. In bf16, each
- * two rows of a panel are interleaved. The bias has an
- * element for each column. The residual is optional, and has the output's shape. */
+ * two rows of a panel are interleaved. The bias has an element for each column. The residual is
+ * optional, and has the output's shape. */
 #pragma once
 
 #include "graph/graph.h"

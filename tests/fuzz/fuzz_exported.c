@@ -1,4 +1,5 @@
 /* Exported models, with their checksums put right, and the bare encodings of their graphs. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/checksum.h"
@@ -13,19 +14,20 @@ static bool is_whole_file(const uint8_t *data, size_t size) {
     return size >= HEADER_SIZE && memcmp(data, "\x89PYOV", 5) == 0;
 }
 
-/* Gives the tag that the index starts with, or NULL. */
-static const char *seal_part(buffer *file, uint64_t *part) {
+/* Puts the index's checksum right if `seals`. Gives the tag that it starts with, or NULL. */
+static const char *seal_part(buffer *file, uint64_t *part, bool seals) {
     if (part[0] < HEADER_SIZE || part[0] > file->size || part[1] > file->size - part[0])
         return NULL;
     const unsigned char *index = (unsigned char *)file->data + part[0];
-    part[2] = checksum_bytes(0, index, part[1]);
+    if (seals) part[2] = checksum_bytes(0, index, part[1]);
     return decode_text(&(cursor){.at = index, .end = index + part[1]});
 }
 
 static void read_file(buffer *file, uint64_t seed) {
     uint64_t *header = file->data;
-    seal_part(file, header + SOURCE_PART);
-    const char *tag = seal_part(file, header + OPTIMIZED_PART);
+    seal_part(file, header + SOURCE_PART, true);
+    /* A compiled graph is only promised to withstand damage. Forging one goes further. */
+    const char *tag = seal_part(file, header + OPTIMIZED_PART, getenv("FORGE_COMPILED") != NULL);
     header[HEADER_CHECKSUM] = checksum_bytes(0, header, HEADER_CHECKSUM * sizeof *header);
     archive a = {0};
     const ov_status_e status = archive_read(file, tag, &a);
