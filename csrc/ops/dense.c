@@ -24,7 +24,8 @@ static bool constants_fit(const node *n) {
 }
 
 static ov_status_e dense_infer(node *n) {
-    if (!constants_fit(n))
+    const bool is_plain = n->op == &op_dense; /* the sparse and compressed forms share the rest */
+    if (is_plain && !constants_fit(n))
         return fail(PARAMETER_MISMATCH, "its weights, table and bias do not fit together");
     const shape *x = &n->in[DENSE_X]->shape, *weights = &n->in[DENSE_WEIGHTS]->shape;
     const int64_t depth = shape_dim(weights, 1), given = shape_dim(x, -1);
@@ -34,7 +35,8 @@ static ov_status_e dense_infer(node *n) {
     shape *out = &n->out[0]->shape;
     *out = *x;
     if (out->rank > 0) out->dims[out->rank - 1] = shape_dim(&n->in[DENSE_BIAS]->shape, 0);
-    if (n->in_count > DENSE_RESIDUAL && !shape_compatible(out, &n->in[DENSE_RESIDUAL]->shape))
+    if (is_plain && n->in_count > DENSE_RESIDUAL &&
+        !shape_compatible(out, &n->in[DENSE_RESIDUAL]->shape))
         return fail(PARAMETER_MISMATCH, "the residual is %s, expected %s",
                     SHAPE_TEXT(&n->in[DENSE_RESIDUAL]->shape), SHAPE_TEXT(out));
     return OK;
