@@ -4,9 +4,7 @@
 
 By default each target makes a short run from fresh seeds, the same one each time. For a long run,
 fill a folder with `python tests/fuzz/seeds.py FOLDER --all` and give it as the corpus, which then
-grows. An input that fails is left in build/sanitize, where fuzz_NAME replays it. With
-FORGE_COMPILED=1 the target for exported models also forges their compiled graphs, which not every
-internal op withstands.
+grows. An input that fails is left in build/sanitize, where fuzz_NAME replays it.
 """
 
 import argparse

@@ -241,7 +241,7 @@ static ov_status_e attention_prepare(step *s) {
     return OK;
 }
 
-OP_DEFINE(op_attention) = {
+const op_def op_attention = {
     .name = "Attention",
     .min_inputs = ATTENTION_INPUTS,
     .max_inputs = ATTENTION_INPUTS,

@@ -3,24 +3,28 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "ops/operands.h"
 #include "ops/quantized.h"
 
 static ov_status_e resolve_window(const node *n, window *w) {
     const shape *x = &n->in[0]->shape;
     const attr *kernel = node_attr(n, "kernel");
-    if (x->rank != (int)kernel->count + 2)
+    if (x->rank != UNKNOWN && x->rank != (int)kernel->count + 2)
         return fail(PARAMETER_MISMATCH, "the input is %s, expected rank %zu", SHAPE_TEXT(x),
                     kernel->count + 2);
-    return window_resolve(n, &(window_sizes){x->rank - 2, x->dims + 1, kernel->ints, NULL}, w);
+    for (size_t i = 0; i < kernel->count; i++) TRY(operands_check(kernel->ints[i] != UNKNOWN));
+    const int64_t *lengths = x->rank == UNKNOWN ? NULL : x->dims + 1;
+    return window_resolve(n, &(window_sizes){(int)kernel->count, lengths, kernel->ints, NULL}, w);
 }
 
 ov_status_e byte_windows_infer(node *n) {
     shape *y = &n->out[0]->shape;
     *y = n->in[0]->shape;
-    if (y->rank == UNKNOWN || !node_attr(n, "kernel")) return OK;
+    TRY(operands_check(type_is_byte(n->in[0]->type)));
+    if (!node_attr(n, "kernel")) return OK;
     window w;
     TRY(resolve_window(n, &w));
-    window_output_dims(&w, y->rank - 2, y->dims + 1);
+    if (y->rank != UNKNOWN) window_output_dims(&w, y->rank - 2, y->dims + 1);
     return OK;
 }
 

@@ -3,8 +3,29 @@
 #include "ops/activation.h"
 #include "ops/dense.h"
 #include "ops/gemm.h"
+#include "ops/operands.h"
 
-static ov_status_e compressed_infer(node *n) { return op_dense.infer(n); }
+static compressed_matrix matrix_of(const node *n) {
+    const value *weights = n->in[DENSE_WEIGHTS];
+    return (compressed_matrix){.bits = type_bits(weights->type),
+                               .depth = (size_t)weights->shape.dims[1],
+                               .groups = (size_t)attr_int(n, "groups")};
+}
+
+static ov_status_e compressed_infer(node *n) {
+    TRY(dense_infer_shape(n, &n->in[DENSE_X]->shape));
+    const value *weights = n->in[DENSE_WEIGHTS];
+    const compressed_matrix m = matrix_of(n);
+    const size_t columns = value_count(n->in[DENSE_BIAS]);
+    const shape packed = SHAPE((int64_t)(round_up(columns, COMPRESSED_STRIP) / GEMM_PANEL),
+                               (int64_t)m.depth, GEMM_PANEL);
+    return operands_check(
+        type_in(weights->type, TYPE_BIT(U4) | TYPE_BIT(U8) | TYPE_BIT(F16)) &&
+        shape_equal(&weights->shape, &packed) && m.groups && m.depth % m.groups == 0 &&
+        (m.bits != 4 || m.depth / m.groups % 2 == 0) &&
+        (m.depth >= GEMM_PANEL || !attr_bool(n, "paired")) &&
+        operand_holds(n->in[DENSE_PAIRING], F32, compressed_table_of(&m, columns).end));
+}
 
 typedef struct compressed_dense {
     gemm product;
@@ -75,9 +96,7 @@ static ov_status_e compressed_prepare(step *s) {
     if (!d) return fail_no_memory();
     const size_t depth = (size_t)shape_dim(&n->in[DENSE_X]->shape, -1),
                  columns = value_count(n->in[DENSE_BIAS]);
-    d->weights = (compressed_matrix){.bits = type_bits(n->in[DENSE_WEIGHTS]->type),
-                                     .depth = depth,
-                                     .groups = (size_t)attr_int(n, "groups")};
+    d->weights = matrix_of(n);
     d->product = (gemm){.m = value_count(n->out[0]) / columns,
                         .n = columns,
                         .k = depth,

@@ -2,44 +2,29 @@
 
 #include "ops/activation.h"
 #include "ops/gemm.h"
+#include "ops/operands.h"
 #include "ops/thin_product.h"
 
-/* Passes make these right, but an exported model brings them from a file. */
-static bool constants_fit(const node *n) {
-    for (size_t i = 0; i < n->in_count; i++) {
-        const value *v = n->in[i];
-        if (v->type != F32 && (i != DENSE_WEIGHTS || v->type != BF16)) return false;
-        if (i != DENSE_X && i != DENSE_RESIDUAL && !shape_is_static(&v->shape)) return false;
-    }
-    const value *weights = n->in[DENSE_WEIGHTS];
-    const int64_t depth = shape_dim(&weights->shape, 1);
-    const size_t columns = value_count(n->in[DENSE_BIAS]),
-                 table = value_count(n->in[DENSE_PAIRING]);
-    if (n->in[DENSE_BIAS]->shape.rank != 1 || depth < 1 ||
-        !shape_equal(&weights->shape,
-                     &SHAPE((int64_t)div_up(columns, GEMM_PANEL), depth, GEMM_PANEL)))
-        return false;
-    if (weights->type == BF16) return depth % 2 == 0;
-    return !table || (depth >= GEMM_PANEL && table == pairing_offset((size_t)depth, columns));
+ov_status_e dense_infer_shape(node *n, const shape *x) {
+    const shape *weights = &n->in[DENSE_WEIGHTS]->shape, *bias = &n->in[DENSE_BIAS]->shape;
+    bool fit = shape_dim(weights, 1) > 0 && bias->rank == 1 && bias->dims[0] != UNKNOWN;
+    for (size_t i = 0; i < n->in_count; i++) fit &= i == DENSE_WEIGHTS || n->in[i]->type == F32;
+    TRY(operands_check(fit));
+    TRY(product_infer_shape(n, x, weights->dims[1], bias->dims[0]));
+    return n->in_count > DENSE_RESIDUAL ? operand_check_residual(n, DENSE_RESIDUAL) : OK;
 }
 
 static ov_status_e dense_infer(node *n) {
-    const bool is_plain = n->op == &op_dense; /* the sparse and compressed forms share the rest */
-    if (is_plain && !constants_fit(n))
-        return fail(PARAMETER_MISMATCH, "its weights, table and bias do not fit together");
-    const shape *x = &n->in[DENSE_X]->shape, *weights = &n->in[DENSE_WEIGHTS]->shape;
-    const int64_t depth = shape_dim(weights, 1), given = shape_dim(x, -1);
-    if (x->rank == 0 || (given != UNKNOWN && given != depth))
-        return fail(PARAMETER_MISMATCH, "the input is %s, expected a last dimension of %" PRId64,
-                    SHAPE_TEXT(x), depth);
-    shape *out = &n->out[0]->shape;
-    *out = *x;
-    if (out->rank > 0) out->dims[out->rank - 1] = shape_dim(&n->in[DENSE_BIAS]->shape, 0);
-    if (is_plain && n->in_count > DENSE_RESIDUAL &&
-        !shape_compatible(out, &n->in[DENSE_RESIDUAL]->shape))
-        return fail(PARAMETER_MISMATCH, "the residual is %s, expected %s",
-                    SHAPE_TEXT(&n->in[DENSE_RESIDUAL]->shape), SHAPE_TEXT(out));
-    return OK;
+    TRY(dense_infer_shape(n, &n->in[DENSE_X]->shape));
+    const value *weights = n->in[DENSE_WEIGHTS], *table = n->in[DENSE_PAIRING];
+    const int64_t depth = weights->shape.dims[1];
+    const size_t columns = value_count(n->in[DENSE_BIAS]);
+    const shape packed = SHAPE((int64_t)div_up(columns, GEMM_PANEL), depth, GEMM_PANEL);
+    const bool paired = weights->type == F32 && depth >= GEMM_PANEL &&
+                        operand_holds(table, F32, pairing_offset((size_t)depth, columns));
+    return operands_check(shape_equal(&weights->shape, &packed) &&
+                          (paired || operand_holds(table, F32, 0)) &&
+                          (weights->type == F32 || (weights->type == BF16 && depth % 2 == 0)));
 }
 
 typedef struct dense {

@@ -11,3 +11,7 @@
 extern const op_def op_matmul, op_dense;
 
 enum { DENSE_X, DENSE_WEIGHTS, DENSE_PAIRING, DENSE_BIAS, DENSE_RESIDUAL };
+
+/* What Dense shares with its sparse and compressed forms, which each check their own weights and
+ * table: the other inputs, and the output's shape for an input of the shape `x`. */
+MUST_USE ov_status_e dense_infer_shape(node *n, const shape *x);

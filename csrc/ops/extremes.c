@@ -33,7 +33,7 @@ static ov_status_e extremes_run(const step *s) {
     return OK;
 }
 
-OP_DEFINE(op_extremes) = {
+const op_def op_extremes = {
     .name = "Extremes",
     .min_inputs = 1,
     .max_inputs = 1,

@@ -57,7 +57,6 @@ static ov_status_e fused_prepare(step *s) {
     return map_program_prepare(s, program, length, NULL);
 }
 
-/* Not listed for op_find, so no file can name it, and its code can be trusted. */
 const op_def op_fused_elementwise = {
     .name = "FusedElementwise",
     .min_inputs = 1,

@@ -1,4 +1,5 @@
 /* The shapes of the image ops, and the choice of a method for each. */
+#include "ops/operands.h"
 #include "ops/winograd.h"
 
 ov_status_e image_window(const node *n, window *w, shape *out) {
@@ -52,7 +53,7 @@ static bool weights_fit(const node *n, const window *w) {
         return false;
     if (filters->type == F32 && !value_count(pairing)) return true;
     if (groups != 1 || f.transposed) return false;
-    if (filters->type == BF16) return f.inputs % 2 == 0;
+    if (filters->type == BF16) return f.inputs % 2 == 0 && !value_count(pairing);
     return filters->type == F32 &&
            value_count(pairing) == pairing_offset(f.taps * f.inputs, f.outputs);
 }
@@ -66,15 +67,10 @@ static ov_status_e convolution_infer(node *n) {
         return fail(PARAMETER_MISMATCH,
                     "the input has %" PRId64 " channels, but the weights expect %" PRId64,
                     *channels, attr_int(n, "channels"));
-    if (!weights_fit(n, &w))
-        return fail(PARAMETER_MISMATCH, "the packed weights do not match the attributes");
+    const bool adds = n->in_count > CONV_RESIDUAL;
+    TRY(operands_check(weights_fit(n, &w) && (!adds || n->in[CONV_RESIDUAL]->type == F32)));
     *channels = n->in[CONV_BIAS]->shape.dims[0];
-    if (n->in_count <= CONV_RESIDUAL) return OK;
-    const value *residual = n->in[CONV_RESIDUAL];
-    if (residual->type != F32 || !shape_compatible(&residual->shape, y))
-        return fail(PARAMETER_MISMATCH, "the residual is %s, expected %s",
-                    SHAPE_TEXT(&residual->shape), SHAPE_TEXT(y));
-    return OK;
+    return adds ? operand_check_residual(n, CONV_RESIDUAL) : OK;
 }
 
 static ov_status_e pool_infer(node *n) {

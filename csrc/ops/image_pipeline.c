@@ -222,7 +222,7 @@ static ov_status_e pipeline_infer(node *n) {
     return OK;
 }
 
-OP_DEFINE(op_image_pipeline) = {
+const op_def op_image_pipeline = {
     .name = "ImagePipeline",
     .max_inputs = ANY_COUNT,
     .count_outputs = pipeline_outputs,

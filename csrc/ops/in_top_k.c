@@ -68,7 +68,7 @@ static ov_status_e in_top_k_run(const step *s) {
     return OK;
 }
 
-OP_DEFINE(op_in_top_k) = {
+const op_def op_in_top_k = {
     .name = "InTopK",
     .min_inputs = 2,
     .max_inputs = 2,

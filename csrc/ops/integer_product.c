@@ -1,20 +1,63 @@
+#include <math.h>
+
 #include "kernels/word_dot_kernels.h"
 #include "ops/activation.h"
 #include "ops/byte_windows.h"
 #include "ops/gemm.h"
+#include "ops/operands.h"
 #include "ops/quantized.h"
 
+/* The words in a column of the weights, or UNKNOWN if the attributes contradict each other. */
+static int64_t word_count(const node *n, int64_t channels, int64_t columns) {
+    const int64_t word = sizeof(uint32_t);
+    const attr *kernel = node_attr(n, "kernel");
+    if (!kernel) return (channels + word - 1) / word;
+    const int64_t run = attr_int(n, "run"), slabs = attr_int(n, "slabs");
+    int64_t taps = 1;
+    for (size_t i = 0; i < kernel->count; i++) taps *= kernel->ints[i];
+    if (attr_bool(n, "depthwise"))
+        return run == 1 && slabs == 1 && channels == columns ? taps : UNKNOWN;
+    const bool slabs_fit =
+        slabs == 1 || (slabs > 1 && slabs <= columns && run == 1 &&
+                       channels % (slabs * word) == 0 && columns % (slabs * STRIP_COLUMNS) == 0);
+    if (!slabs_fit || (run != 1 && run != kernel->ints[kernel->count - 1])) return UNKNOWN;
+    return taps / run * ((run * channels / slabs + word - 1) / word);
+}
+
+static bool weights_fit(const node *n, int64_t channels, int64_t columns) {
+    const value *weights = n->in[INTEGER_WEIGHTS], *table = n->in[INTEGER_TABLE];
+    const int64_t panels = (columns + GEMM_PANEL - 1) / GEMM_PANEL;
+    const int64_t words = word_count(n, channels, columns);
+    return words != UNKNOWN && weights->type == U32 && table->type == I32 &&
+           shape_equal(&weights->shape, &SHAPE(panels, words, GEMM_PANEL)) &&
+           shape_equal(&table->shape,
+                       &SHAPE(shape_dim(&table->shape, 0) == 2 ? 2 : 1, panels * GEMM_PANEL));
+}
+
+static bool is_unwanted(const value *v) { return operand_holds(v, F32, 0); }
+
+static bool epilogue_fits(const node *n, size_t columns) {
+    const element_type type = n->out[0]->type, residual = n->in[INTEGER_RESIDUAL]->type;
+    bool fit = (type == I32 || type == F32 || type_is_byte(type)) &&
+               (residual == F32 || type_is_byte(residual)) &&
+               fabs(attr_real(n, "output_zero")) <= UINT8_MAX &&
+               operand_holds(n->in[INTEGER_ZERO], I32, 1);
+    for (size_t i = INTEGER_OFFSETS; i < INTEGER_INPUTS; i++)
+        fit &= i == INTEGER_RESIDUAL || is_unwanted(n->in[i]) ||
+               operand_holds(n->in[i], i == INTEGER_OFFSETS ? I32 : F32, columns) ||
+               (i == INTEGER_SCALES && operand_holds(n->in[i], F32, 1));
+    return fit;
+}
+
 static ov_status_e integer_infer(node *n) {
-    const shape *x = &n->in[INTEGER_X]->shape;
-    const int64_t channels = attr_int(n, "channels"), given = shape_dim(x, -1);
-    if (x->rank == 0 || (given != UNKNOWN && given != channels))
-        return fail(PARAMETER_MISMATCH, "the input is %s, expected a last dimension of %" PRId64,
-                    SHAPE_TEXT(x), channels);
+    const int64_t channels = attr_int(n, "channels"), columns = attr_int(n, "columns");
+    TRY(operands_check(channels > 0 && channels <= UINT32_MAX && columns > 0 &&
+                       columns <= MAX_ELEMENTS));
     TRY(byte_windows_infer(n));
-    shape *y = &n->out[0]->shape;
+    TRY(product_infer_shape(n, &n->out[0]->shape, channels, columns));
     n->out[0]->type = attr_type(n, "output_type");
-    if (y->rank != UNKNOWN) y->dims[y->rank - 1] = attr_int(n, "columns");
-    return OK;
+    TRY(operands_check(weights_fit(n, channels, columns) && epilogue_fits(n, (size_t)columns)));
+    return is_unwanted(n->in[INTEGER_RESIDUAL]) ? OK : operand_check_residual(n, INTEGER_RESIDUAL);
 }
 
 typedef struct integer_product {

@@ -56,7 +56,7 @@ static ov_status_e live_rows_run(const step *s) {
     return tensor_resize(out, &SHAPE(count));
 }
 
-OP_DEFINE(op_live_rows) = {
+const op_def op_live_rows = {
     .name = "LiveRows",
     .min_inputs = 1,
     .max_inputs = ANY_COUNT,

@@ -1,4 +1,5 @@
 #include "base/threads.h"
+#include "ops/operands.h"
 #include "ops/quantized.h"
 
 enum { PIECE = 4096 };
@@ -6,7 +7,8 @@ enum { PIECE = 4096 };
 static ov_status_e quantize_infer(node *n) {
     n->out[0]->type = attr_type(n, "output_type");
     n->out[0]->shape = n->in[0]->shape;
-    return OK;
+    return operands_check(n->in[0]->type == F32 && operand_holds(n->in[1], F32, 1) &&
+                          operand_holds(n->in[2], F32, 1) && type_is_byte(n->out[0]->type));
 }
 
 static void quantize_pieces(const void *context, size_t first, size_t last, int worker) {

@@ -17,7 +17,7 @@ static ov_status_e densify_run(const step *s) {
     return OK;
 }
 
-OP_DEFINE(op_densify) = {
+const op_def op_densify = {
     .name = "Densify",
     .min_inputs = 1,
     .max_inputs = 1,
@@ -69,14 +69,11 @@ static ov_status_e sparse_dense_run(const step *s) {
 }
 
 static ov_status_e sparse_dense_infer(node *n) {
-    value x = *n->in[DENSE_X];
-    if (attr_bool(n, "transposed")) x.shape = SHAPE(x.shape.dims[1], x.shape.dims[0]);
-    node dense = *n;
-    dense.in = (value *[]){&x, n->in[DENSE_WEIGHTS], n->in[DENSE_PAIRING], n->in[DENSE_BIAS]};
-    return op_dense.infer(&dense);
+    const shape *x = &n->in[DENSE_X]->shape;
+    return dense_infer_shape(n, attr_bool(n, "transposed") ? &SHAPE(x->dims[1], x->dims[0]) : x);
 }
 
-OP_DEFINE(op_sparse_dense) = {
+const op_def op_sparse_dense = {
     .name = "SparseDense",
     .min_inputs = DENSE_RESIDUAL,
     .max_inputs = DENSE_RESIDUAL,
@@ -125,13 +122,13 @@ static ov_status_e sparse_matmul_run(const step *s) {
     return OK;
 }
 
-OP_DEFINE(op_sparse_matmul) = {
+const op_def op_sparse_matmul = {
     .name = "SparseMatMul",
     .min_inputs = 2,
     .max_inputs = 2,
     .flags = OP_INTERNAL | OP_RANDOM,
-    .attrs = SCHEMA(A_BOOL("on_left", true), A_BOOL("transpose_a", false),
-                    A_BOOL("transpose_b", false)),
+    .attrs =
+        SCHEMA(A_BOOL("on_left", true), A_BOOL("transpose_a", false), A_BOOL("transpose_b", false)),
     .infer = sparse_matmul_infer,
     .prepare = sparse_matmul_prepare,
     .run = sparse_matmul_run,

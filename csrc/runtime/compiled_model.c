@@ -53,16 +53,18 @@ static ov_status_e optimize(compiled_model *m, const graph *source) {
     return graph_apply(&m->optimized, NULL, NULL); /* dead nodes still hold their constants */
 }
 
-static bool have_same_types(const graph_port *a, const graph_port *b, size_t count) {
+static bool are_alike(const graph_port *a, const graph_port *b, size_t count, bool in_shape) {
     for (size_t i = 0; i < count; i++)
-        if (string_stand_in(a[i].value->type) != b[i].value->type) return false;
+        if (string_stand_in(a[i].value->type) != b[i].value->type ||
+            (in_shape && !shape_equal(&a[i].value->shape, &b[i].value->shape)))
+            return false;
     return true;
 }
 
 /* Requests make tensors for the one graph's ports, and give them to the other's. */
 static ov_status_e check_ports(const graph *a, const graph *b) {
-    if (state_has_ports(a, b) && have_same_types(a->inputs, b->inputs, a->input_count) &&
-        have_same_types(a->outputs, b->outputs, a->output_count))
+    if (state_has_ports(a, b) && are_alike(a->inputs, b->inputs, a->input_count, true) &&
+        are_alike(a->outputs, b->outputs, a->output_count, false))
         return OK;
     return fail(NETWORK_NOT_READ, "the compiled graph does not have the model's ports");
 }

@@ -4,6 +4,7 @@
 
 #include "../c/isolated_steps.h"
 #include "api/exported.h"
+#include "base/sparse.h"
 #include "formats/ir/ir.h"
 #include "fuzz.h"
 #include "runtime/request.h"
@@ -95,6 +96,15 @@ static ov_status_e feed(request *r, uint64_t *state) {
     return OK;
 }
 
+static void make_input_sparse(request *r, uint64_t *state) {
+    const size_t index = random_below(state, r->model->source->input_count);
+    const pyov_sparse_target_t target = {.format = PYOV_FORMAT_COO + random_below(state, 4)};
+    sparse *s;
+    if (sparse_from_dense(r->inputs[index], &target, &s) != OK) return;
+    (void)request_set_sparse_input(r, index, s);
+    sparse_release(s);
+}
+
 static void run(compiled_model *m, uint64_t *state) {
     request *r;
     if (request_create(m, &r) == OK) {
@@ -103,7 +113,10 @@ static void run(compiled_model *m, uint64_t *state) {
         r->poll_context = &steps;
         refusing_large_blocks = true;
         for (int turn = 0; turn < 2; turn++) {
-            if (feed(r, state) != OK || request_infer(r) != OK) continue;
+            if (feed(r, state) != OK) continue;
+            if (turn && m->source->input_count && !random_below(state, 6))
+                make_input_sparse(r, state);
+            if (request_infer(r) != OK) continue;
             for (size_t i = 0; i < m->source->output_count; i++)
                 REQUIRE(tensor_bytes(r->outputs[i]) <= r->outputs[i]->capacity);
         }

@@ -1,5 +1,5 @@
-/* Exported models, with their checksums put right, and the bare encodings of their graphs. */
-#include <stdlib.h>
+/* Exported models, with their checksums put right, and the bare encodings of their source and
+ * compiled graphs. */
 #include <string.h>
 
 #include "base/checksum.h"
@@ -14,20 +14,19 @@ static bool is_whole_file(const uint8_t *data, size_t size) {
     return size >= HEADER_SIZE && memcmp(data, "\x89PYOV", 5) == 0;
 }
 
-/* Puts the index's checksum right if `seals`. Gives the tag that it starts with, or NULL. */
-static const char *seal_part(buffer *file, uint64_t *part, bool seals) {
+/* Puts the index's checksum right. Gives the tag that it starts with, or NULL. */
+static const char *seal_part(buffer *file, uint64_t *part) {
     if (part[0] < HEADER_SIZE || part[0] > file->size || part[1] > file->size - part[0])
         return NULL;
     const unsigned char *index = (unsigned char *)file->data + part[0];
-    if (seals) part[2] = checksum_bytes(0, index, part[1]);
+    part[2] = checksum_bytes(0, index, part[1]);
     return decode_text(&(cursor){.at = index, .end = index + part[1]});
 }
 
 static void read_file(buffer *file, uint64_t seed) {
     uint64_t *header = file->data;
-    seal_part(file, header + SOURCE_PART, true);
-    /* A compiled graph is only promised to withstand damage. Forging one goes further. */
-    const char *tag = seal_part(file, header + OPTIMIZED_PART, getenv("FORGE_COMPILED") != NULL);
+    seal_part(file, header + SOURCE_PART);
+    const char *tag = seal_part(file, header + OPTIMIZED_PART);
     header[HEADER_CHECKSUM] = checksum_bytes(0, header, HEADER_CHECKSUM * sizeof *header);
     archive a = {0};
     const ov_status_e status = archive_read(file, tag, &a);
@@ -38,17 +37,24 @@ static void read_file(buffer *file, uint64_t seed) {
     archive_release(&a);
 }
 
+static bool decodes(const uint8_t *data, size_t size, bool compiled, graph **g) {
+    return decode_graph(&(cursor){.at = data, .end = data + size}, &(block_table){0}, compiled,
+                        g) == OK;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uint64_t seed = checksum_bytes(0, data, size);
+    graph *g;
     if (is_whole_file(data, size)) {
         buffer *file = buffer_of(data, size);
         read_file(file, seed);
         buffer_release(file);
-        return 0;
-    }
-    graph *g;
-    if (decode_graph(&(cursor){.at = data, .end = data + size}, &(block_table){0}, false, &g) == OK)
+    } else if (seed % 4 && decodes(data, size, false, &g)) {
         exercise_model(g, seed);
+    } else if (decodes(data, size, true, &g)) {
+        exercise_compiled(g, g, seed);
+        graph_release(g);
+    }
     return 0;
 }
 

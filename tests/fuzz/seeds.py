@@ -19,6 +19,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(TESTS))
 
+import compiled_graphs  # noqa: E402
 import numpy as np  # noqa: E402
 
 import pyov  # noqa: E402
@@ -127,6 +128,13 @@ def write_schedules(folder):
         np.array(words, np.uint32).tofile(folder / str(count))
 
 
+def write_compiled_graphs(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for op, seed in itertools.product(compiled_graphs.SAMPLES, range(12)):
+        encoded = compiled_graphs.sample(op, seed).encoded(with_constants=seed % 4 == 0)
+        (folder / f"{op}-{seed}").write_bytes(encoded)
+
+
 def main(folder, *options):
     from random_graphs import random_model
 
@@ -135,6 +143,7 @@ def main(folder, *options):
     for text in STRINGS:
         seeds.kinds.clear()
         seeds.add("strings", text.encode())
+    write_compiled_graphs(seeds.folder / "exported")
     write_messages(seeds.folder / "arrow")
     write_schedules(seeds.folder / "schedule")
     core = pyov.Core()

@@ -23,5 +23,5 @@ uint64_t decode_number(cursor *c);
 size_t decode_count(cursor *c);
 /* Points into the bytes. */
 const char *decode_text(cursor *c);
-/* Internal ops are refused unless `trusted`. */
-MUST_USE ov_status_e decode_graph(cursor *c, block_table *blocks, bool trusted, graph **out);
+/* Only a `compiled` graph may hold internal ops, and only those that op_find lists. */
+MUST_USE ov_status_e decode_graph(cursor *c, block_table *blocks, bool compiled, graph **out);

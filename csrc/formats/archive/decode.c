@@ -58,7 +58,7 @@ typedef struct decoded_value {
 typedef struct decoder {
     cursor *c;
     block_table *blocks;
-    bool trusted;
+    bool compiled;
     int depth;
     graph *g;
     arena scratch;
@@ -66,7 +66,7 @@ typedef struct decoder {
     size_t value_count, value_capacity;
 } decoder;
 
-static ov_status_e decode_nested(cursor *c, block_table *blocks, bool trusted, int depth,
+static ov_status_e decode_nested(cursor *c, block_table *blocks, bool compiled, int depth,
                                  graph **out);
 
 static ov_status_e check(const decoder *d) {
@@ -142,7 +142,7 @@ static ov_status_e decode_attr(decoder *d, attr *a) {
         a->reals = arena_copy(&d->scratch, bytes, a->count, sizeof(double));
         return a->reals ? OK : fail_no_memory();
     case ATTR_GRAPH:
-        TRY(decode_nested(d->c, d->blocks, d->trusted, d->depth + 1, &a->body));
+        TRY(decode_nested(d->c, d->blocks, d->compiled, d->depth + 1, &a->body));
         return arena_defer(&d->scratch, graph_cleanup, a->body);
     default: d->c->damaged = true;
     }
@@ -199,7 +199,7 @@ static ov_status_e decode_node(decoder *d) {
     if (op == &op_constant) return decode_constant(d);
     /* An op keeps reading its older forms: it may only gain attributes that have defaults. */
     if (!op || op == &op_parameter || opset > (uint64_t)op->opset ||
-        (op->flags & OP_INTERNAL && !d->trusted))
+        (op->flags & OP_INTERNAL && !d->compiled))
         return fail(NOT_IMPLEMENTED, "this release has no %s of opset %" PRIu64, name, opset);
     const size_t in_count = decode_count(d->c);
     value **in = arena_alloc(&d->scratch, in_count, sizeof(value *));
@@ -251,12 +251,12 @@ static ov_status_e decode_contents(decoder *d) {
     return OK;
 }
 
-static ov_status_e decode_nested(cursor *c, block_table *blocks, bool trusted, int depth,
+static ov_status_e decode_nested(cursor *c, block_table *blocks, bool compiled, int depth,
                                  graph **out) {
     *out = NULL;
     if (depth > MAX_NESTING)
         return fail(NETWORK_NOT_READ, "bodies are nested more than %d deep", MAX_NESTING);
-    decoder d = {.c = c, .blocks = blocks, .trusted = trusted, .depth = depth};
+    decoder d = {.c = c, .blocks = blocks, .compiled = compiled, .depth = depth};
     TRY(graph_create(&d.g));
     const ov_status_e status = decode_contents(&d);
     arena_clear(&d.scratch);
@@ -268,6 +268,6 @@ static ov_status_e decode_nested(cursor *c, block_table *blocks, bool trusted, i
     return status;
 }
 
-ov_status_e decode_graph(cursor *c, block_table *blocks, bool trusted, graph **out) {
-    return decode_nested(c, blocks, trusted, 0, out);
+ov_status_e decode_graph(cursor *c, block_table *blocks, bool compiled, graph **out) {
+    return decode_nested(c, blocks, compiled, 0, out);
 }
