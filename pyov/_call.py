@@ -17,6 +17,7 @@ from ._tensor import Tensor, tensor_of
 from ._types import Array
 from .errors import MismatchError
 
+_LEAST_TAKEN_BYTES = 128 << 10  # a smaller result is quicker to copy than to wrap
 _from_buffer = ffi.from_buffer
 _interruptions: dict[int, BaseException] = {}
 _stop_conditions: dict[int, Callable[[], bool]] = {}
@@ -74,26 +75,30 @@ class _Input:
 class _Call:
     """A `pyov_call_t`, and what it remembers. One thread at a time may use it."""
 
-    __slots__ = ("handle", "inputs", "outputs", "request", "types")
+    __slots__ = ("handle", "info", "inputs", "outputs", "request", "types")
 
     def __init__(self, signature: Signature, request: CData, input_count: int) -> None:
         poll = lib.python_run_signal_handlers
         self.handle = create("pyov_call_t", lib.pyov_call_create, lib.pyov_call_free, request, poll)
         self.request = request
+        self.info = ffi.new("pyov_tensor_info_t *")
         self.inputs = [_Input(signature, index) for index in range(input_count)]
         self.types = signature.output_types
         # The shape and dtype of every output, or of none.
         self.outputs: Sequence[tuple[tuple[int, ...], np.dtype[Any]]] = ()
 
     def address_of(self, port: _Input, value: object) -> CData:
-        if is_sparse(value):
+        if type(value) is ndarray and value.dtype is port.dtype and value.flags.c_contiguous:
+            array, shape = value, value.shape
+        elif is_sparse(value):
             from ._sparse import bind_sparse
 
             bound = bind_sparse(
                 self.request, port.index, value, port.type, port.subject, lasting=False
             )
             return ffi.gc(ffi.cast("void *", 0), lambda _: bound)
-        array, shape = port.convert(value)
+        else:
+            array, shape = port.convert(value)
         if shape != port.shape:
             # Each is forgotten before C changes, in case an interrupt comes in between.
             self.outputs, port.shape = (), None
@@ -108,20 +113,26 @@ class _Call:
         if status != lib.RESULT_NOT_READY:
             raise _interruptions.pop(get_ident(), None) or error_for(status)
         self.outputs = ()
-        info = ffi.new("pyov_tensor_info_t *")
+        handle, info = self.handle, self.info
         results, outputs = [], []
         for index, element_type in enumerate(self.types):
-            check(lib.pyov_call_get_output(self.handle, index, info))
+            check(lib.pyov_call_get_output(handle, index, info))
             shape = tuple(ffi.unpack(info.dims, info.rank))
-            if element_type._native:
+            taken = None
+            if info.byte_size >= _LEAST_TAKEN_BYTES:
+                taken = Tensor._take(lib.pyov_call_take_output, handle, index)
+            if taken is not None and taken._handle:
+                array = taken._values()
+            elif element_type._native:
                 array = empty(shape, element_type._dtype)
-                check(lib.pyov_call_read_output(self.handle, index, _from_buffer(array)))
-                outputs.append((shape, element_type._dtype))
+                check(lib.pyov_call_read_output(handle, index, _from_buffer(array)))
             else:
                 tensor = Tensor(element_type, shape)
-                check(lib.pyov_call_read_output(self.handle, index, _from_buffer(tensor.data)))
+                check(lib.pyov_call_read_output(handle, index, _from_buffer(tensor.data)))
                 array = tensor._values()
             results.append(array)
+            if element_type._native:
+                outputs.append((shape, element_type._dtype))
         if len(outputs) == len(results):
             self.outputs = outputs
         return results

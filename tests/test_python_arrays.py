@@ -76,6 +76,28 @@ def test_results_and_inputs_never_change_later(runner):
         np.testing.assert_array_equal(result, expected)
 
 
+def test_large_results_of_changing_shapes_never_change_later(runner):
+    """As a decoder feeds its past back. Memory may be used again only once it is dropped."""
+    past, step = ops.parameter([-1, 512], np.float32), ops.parameter([1, 512], np.float32)
+    run = runner(pyov.Model([ops.concat([past, step], 0)], [past, step]))
+    rng, kept = np.random.default_rng(0), []
+    result = expected = np.zeros((70, 512), np.float32)
+    for turn in range(60):
+        row = rng.standard_normal((1, 512), np.float32)
+        start = {20: 80, 21: 1, 40: 30}.get(turn, 0)  # now and then it shrinks, or stays
+        result = run([result[start:], row])[0]
+        expected = np.concatenate([expected[start:], row])
+        np.testing.assert_array_equal(result, expected, strict=True)
+        assert result.flags.writeable
+        if turn == 22:
+            result = expected = np.tile(expected, (9, 1))
+        if rng.random() < 0.3:
+            kept.append((result[::-1], expected[::-1]))
+    del run
+    for view, values in kept:
+        np.testing.assert_array_equal(view, values)
+
+
 def test_shapes_that_depend_on_data(runner):
     x = ops.parameter([6], np.int32)
     run = runner(pyov.Model([x + 1, ops.non_zero(x)], [x]))

@@ -13,7 +13,10 @@ typedef struct call_port {
     shape known;  /* of an output: the shape that the caller has room for */
     size_t bytes; /* in an input, or in an output of the known shape */
     size_t alignment;
-    bool unread;
+    bool unread, own; /* own: the result is in no tensor of the request's */
+    /* The memory of the last two results, if their shapes were new. It serves again once the caller
+     * has let go of it, since fresh pages cost several times as much as a copy. */
+    buffer *earlier[2];
 } call_port;
 
 struct pyov_call {
@@ -74,8 +77,11 @@ static void drop_storage(call_port *port) {
 
 void pyov_call_free(pyov_call_t *call) {
     if (!call) return;
-    for (size_t i = 0; i < call->input_count + call->output_count; i++)
+    for (size_t i = 0; i < call->input_count + call->output_count; i++) {
         drop_storage(&call->inputs[i]);
+        buffer_release(call->inputs[i].earlier[0]);
+        buffer_release(call->inputs[i].earlier[1]);
+    }
     mem_free(call->inputs);
     mem_free((void *)call->tensors);
     mem_free(call);
@@ -159,6 +165,21 @@ static ov_status_e shapes_changed(pyov_call_t *c) {
     return fail(RESULT_NOT_READY, "the outputs are waiting to be read");
 }
 
+/* Ages the earlier results. If `wanted`, one that nobody else holds takes the next result. */
+static void recycle(call_port *port, bool wanted) {
+    for (size_t i = 0; wanted && !port->tensor.storage && i < COUNT_OF(port->earlier); i++) {
+        buffer *b = port->earlier[i];
+        if (!b || b->references != 1) continue;
+        port->tensor.storage = b;
+        port->tensor.data = b->data;
+        port->tensor.capacity = b->size;
+        port->earlier[i] = NULL;
+    }
+    if (port->earlier[1]) buffer_release(port->earlier[1]);
+    port->earlier[1] = port->earlier[0];
+    port->earlier[0] = NULL;
+}
+
 static ov_status_e infer_in_place(pyov_call_t *c, void *const *memory, void *const *room) {
     TRY(point_at_inputs(c, memory));
     for (size_t i = 0; i < c->output_count; i++) {
@@ -170,6 +191,8 @@ static ov_status_e infer_in_place(pyov_call_t *c, void *const *memory, void *con
             port->tensor.shape.rank = UNKNOWN;
         else if (!shape_equal(&port->tensor.shape, &port->known))
             port->tensor.shape = port->known;
+        port->own = true;
+        recycle(port, !port->tensor.data);
     }
     TRY(run_polled(c, c->tensors));
     for (size_t i = 0; i < c->output_count; i++) {
@@ -246,6 +269,7 @@ static ov_status_e store_outputs(pyov_call_t *c, void *const *room) {
         drop_storage(port);
         if (fit && port->bytes) memcpy(room[i], results[i]->data, port->bytes);
         if (fit) continue;
+        port->own = false;
         port->tensor.shape = results[i]->shape;
         port->tensor.data = results[i]->data;
         port->tensor.storage = buffer_retain(results[i]->storage);
@@ -293,13 +317,33 @@ ov_status_e pyov_call_get_output(const pyov_call_t *call, size_t index, pyov_ten
     return OK;
 }
 
+static void finish_reading(call_port *port) {
+    if (port->own && port->known.rank != UNKNOWN)
+        port->earlier[0] = buffer_retain(port->tensor.storage);
+    port->known = port->tensor.shape;
+    port->bytes = tensor_bytes(&port->tensor);
+    drop_storage(port);
+}
+
 ov_status_e pyov_call_read_output(pyov_call_t *call, size_t index, void *to) {
     NEED(call, to);
     TRY(check_unread(call, index));
+    const tensor *t = &call->outputs[index].tensor;
+    if (tensor_bytes(t)) memcpy(to, t->data, tensor_bytes(t));
+    finish_reading(&call->outputs[index]);
+    return OK;
+}
+
+ov_status_e pyov_call_take_output(pyov_call_t *call, size_t index, ov_tensor_t **result) {
+    NEED(call, result);
+    *result = NULL;
+    TRY(check_unread(call, index));
     call_port *port = &call->outputs[index];
-    port->known = port->tensor.shape;
-    port->bytes = tensor_bytes(&port->tensor);
-    if (port->bytes) memcpy(to, port->tensor.data, port->bytes);
-    drop_storage(port);
+    const tensor *t = &port->tensor;
+    if (!port->own || !t->storage || t->storage->size / 3 > tensor_bytes(t) / 2) return OK;
+    tensor *taken;
+    TRY(tensor_wrap(t->type, &t->shape, t->data, t->storage, &taken));
+    *result = tensor_handle(taken);
+    finish_reading(port);
     return OK;
 }

@@ -63,6 +63,9 @@ ov_status_e tensor_resize(tensor *t, const shape *s) {
                     "the shape %s needs %zu bytes, but the tensor borrows only %zu", SHAPE_TEXT(s),
                     bytes, t->capacity);
     if (bytes > t->capacity || (!t->data && !t->fixed)) {
+        /* What grows a little at a time, such as a decoder's past keys, gets room ahead. */
+        if (bytes > t->capacity && t->type != STRING)
+            bytes = max_size(bytes, t->capacity + t->capacity / 4);
         buffer *storage;
         TRY(t->type == STRING ? strings_create(shape_count(s), &storage)
                               : buffer_create(bytes, &storage));

@@ -45,3 +45,7 @@ OPENVINO_C_API(ov_status_e) pyov_call_collect(pyov_call_t *call, void *const *me
 OPENVINO_C_API(ov_status_e)
 pyov_call_get_output(const pyov_call_t *call, size_t index, pyov_tensor_info_t *info);
 OPENVINO_C_API(ov_status_e) pyov_call_read_output(pyov_call_t *call, size_t index, void *to);
+/* Instead of the copy: gives a tensor on the very memory that the output was computed in. It gives
+ * NULL, and leaves the output to be read, if that memory is another's or is much too large. */
+OPENVINO_C_API(ov_status_e)
+pyov_call_take_output(pyov_call_t *call, size_t index, ov_tensor_t **result);

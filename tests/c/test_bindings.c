@@ -103,6 +103,26 @@ static void check_rows(pyov_call_t *call, call_fn run, int64_t rows, size_t misa
     free(out);
 }
 
+/* Each result keeps its values while it is held, though its memory is used again afterwards. */
+static void check_taken_outputs(ov_infer_request_t *request) {
+    pyov_call_t *call;
+    ov_tensor_t *held[2] = {0};
+    MUST(pyov_call_create(request, NULL, &call));
+    for (int turn = 0; turn < 8; turn++) {
+        float x[12] = {[2] = (float)turn}, *y;
+        MUST(pyov_call_set_input_shape(call, 0, 2, (int64_t[]){3 + turn % 2, 3}));
+        CHECK(pyov_call_infer(call, (void *[]){x}, 1) == RESULT_NOT_READY);
+        MUST(pyov_call_take_output(call, 0, &held[turn % 2]));
+        for (int age = 0; age < 2 && age <= turn; age++) {
+            MUST(ov_tensor_data(held[(turn - age) % 2], (void **)&y));
+            CHECK(y[0] == 4 * (float)(turn - age));
+        }
+        ov_tensor_free(held[!(turn % 2)]);
+    }
+    pyov_call_free(call);
+    ov_tensor_free(held[1]);
+}
+
 static void check_calls(ov_infer_request_t *request, call_fn run) {
     pyov_call_t *call;
     float x[15] = {0}, y[2];
@@ -131,6 +151,7 @@ int main(int argc, char **argv) {
     ov_infer_request_t *request = only_request(compiled);
     check_calls(request, pyov_call_infer);
     check_calls(request, pyov_call_infer_bound);
+    check_taken_outputs(request);
     pyov_step_t step;
     size_t count;
     MUST(pyov_infer_request_get_steps(request, &step, 1, &count));
