@@ -1,6 +1,14 @@
 """The exceptions: one for each kind of status, each also the builtin that fits it."""
 
-from ._ffi import lib
+try:
+    from ._ffi import lib
+except ModuleNotFoundError as missing:
+    if missing.name != "pyov._ffi":
+        raise
+    raise ImportError(
+        "this pyov is a source folder that has not been built: "
+        "run `pip install -e .` in the clone, or start Python in another folder"
+    ) from None
 
 
 class OVError(RuntimeError):
