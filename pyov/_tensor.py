@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from ._capi import CData, FilePath, check, create, fetch, ffi, lib
+from ._capi import CData, FilePath, check, fetch, ffi, lib
 from ._convert import as_array, convert_exactly, needs_dlpack, refuse_changes, unwrap_column
 from ._ports import ConstOutput
 from ._shapes import Shape, Strides
@@ -29,7 +30,9 @@ _OVERFLOWS = {
 
 
 def _new_handle(make: Any, *args: object) -> CData:
-    return create("ov_tensor_t", make, lib.ov_tensor_free, *args)
+    out = ffi.new("ov_tensor_t **")
+    check(make(*args, out))
+    return ffi.gc(out[0], lib.ov_tensor_free)
 
 
 def _bytes_of(array: Array) -> Array:
@@ -53,7 +56,9 @@ class Tensor:
 
     def __init__(self, *args: Any, **named: Any) -> None:
         first = args[0] if args else named.get("array")
-        if isinstance(first, Tensor) and len(args) + len(named) == 1 and first.is_continuous():
+        if type(first) is np.ndarray and len(args) == 1 and "shape" not in named:
+            self._from_array(first, **named)
+        elif isinstance(first, Tensor) and len(args) + len(named) == 1 and first.is_continuous():
             self._alias(first)
         elif isinstance(first, Tensor):
             from ._region import become_region
@@ -91,7 +96,7 @@ class Tensor:
             raise MismatchError("strings cannot share memory with an array")
         if not (array.flags.c_contiguous and array.dtype.isnative):
             raise MismatchError("to share memory, an array must be C-contiguous and native-endian")
-        needed = (np.prod(dims, dtype=object) * element_type.bitwidth + 7) // 8
+        needed = (math.prod(dims) * element_type.bitwidth + 7) // 8
         if needed > array.nbytes:
             raise MismatchError(
                 f"{element_type.type_name} {dims} needs {needed} bytes, got {array.nbytes}"
@@ -109,12 +114,28 @@ class Tensor:
             self._alias(Tensor.from_dlpack(array, copy=not shared_memory))
             return
         values = as_array(array, "the tensor")
-        if shared_memory and Type(values.dtype).bitwidth < 8:
+        element_type, flags = Type(values.dtype), values.flags
+        plain = element_type._native and values.dtype is element_type._dtype
+        if plain and flags.c_contiguous and flags.aligned:
+            self._from_plain(values, element_type, shared_memory)
+        elif not shared_memory:
+            self._alias(tensor_of(values, element_type, "the tensor"))
+        elif element_type.bitwidth < 8:
             raise MismatchError(f"NumPy does not pack {values.dtype}, so it cannot share memory")
-        if shared_memory:
-            self._borrow(values, values.shape)
         else:
-            self._alias(tensor_of(values, Type(values.dtype), "the tensor"))
+            self._borrow(values, values.shape)
+
+    def _from_plain(self, array: Array, element_type: Type, share: bool) -> None:
+        """The quick way, for an array whose memory will do as it is."""
+        dims, memory = ffi.new("int64_t[]", array.shape), ffi.from_buffer(array)
+        described = element_type._code, (array.ndim, dims)
+        self._lender = array if share else None
+        if share:
+            self._handle = _new_handle(lib.ov_tensor_create_from_host_ptr, *described, memory)
+        else:
+            self._handle = _new_handle(lib.ov_tensor_create, *described)
+            info = fetch("pyov_tensor_info_t", lib.pyov_tensor_get_info, self._handle)
+            ffi.memmove(info.data, memory, len(memory))
 
     @staticmethod
     def from_dlpack(producer: object, *, copy: bool | None = None) -> Tensor:
