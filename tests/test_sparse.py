@@ -48,6 +48,24 @@ def test_conversions_give_the_arrays_that_scipy_gives(form):
         assert_array_equal(ours.indptr, getattr(expected, "indptr", ()))
 
 
+@pytest.mark.parametrize("index_type", ["i4", "i8"])
+def test_one_entry_out_of_order_is_seen_wherever_it_is(index_type):
+    rng = np.random.default_rng(3)
+    dense = thinned(rng, (40, 23)) * (rng.random((40, 1)) < 0.7)  # with empty rows
+    m = sp.csr_array(dense)
+    for place in range(m.nnz):
+        indices = m.indices.astype(index_type)
+        indices[place] = rng.integers(23)
+        tensor = SparseTensor("csr", m.shape, m.data, indices, m.indptr)
+        rows = np.split(indices, m.indptr[1:-1])
+        assert tensor.is_canonical == all((np.diff(row) > 0).all() for row in rows)
+        expected = sp.csr_array((m.data, indices, m.indptr), m.shape).toarray()
+        listed = tensor.to_format("coo")
+        assert_array_equal(listed.indices, expected.nonzero())
+        for form in (tensor, listed, tensor.to_format("csc")):
+            assert_array_equal(form.to_dense(), expected)
+
+
 def test_trees_of_any_rank_and_axis_order():
     rng = np.random.default_rng(2)
     for rank in [2, 3, 3, 4, 4, 5, 6]:

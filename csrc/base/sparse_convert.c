@@ -25,10 +25,14 @@ static void key_weights(const shape *s, const int32_t *order, int64_t *weights) 
     }
 }
 
+static bool is_compressed(const sparse_layout *l) {
+    return l->format == PYOV_FORMAT_CSR || l->format == PYOV_FORMAT_CSC;
+}
+static bool is_plain(const index_array *a) { return a->type == I32 && a->stride == 1; }
+
 /* SciPy's eliminate_zeros drops entries in place, from arrays that may be shared with us. */
 static size_t entry_count(const sparse_layout *l) {
-    const bool compressed = l->format == PYOV_FORMAT_CSR || l->format == PYOV_FORMAT_CSC;
-    return compressed ? (size_t)index_at(l->indptr, l->indptr->count - 1) : l->nnz;
+    return is_compressed(l) ? (size_t)index_at(l->indptr, l->indptr->count - 1) : l->nnz;
 }
 
 static void cursor_start(cursor *c, const sparse *s, const int32_t *order) {
@@ -80,7 +84,28 @@ static size_t cursor_read(cursor *c) {
     return count;
 }
 
+/* For plain indices: whether they only fail to rise where a line starts. Whole blocks vectorise. */
+static bool lines_ascend(const sparse_layout *l) {
+    enum { BLOCK = 64 };
+    const int32_t *x = l->indices->data;
+    const size_t count = entry_count(l);
+    size_t falls = 0, at = 1;
+    for (; at + BLOCK <= count; at += BLOCK) {
+        uint32_t in_block = 0;
+        for (size_t i = 0; i < BLOCK; i++) in_block += (x + at)[i] <= (x + at - 1)[i];
+        falls += in_block;
+    }
+    for (; at < count; at++) falls += x[at] <= x[at - 1];
+    for (size_t line = 1, last = 0; line < l->indptr->count; line++) {
+        const size_t start = (size_t)index_at(l->indptr, line);
+        if (start > last && start < count) falls -= x[start] <= x[start - 1];
+        last = start;
+    }
+    return !falls;
+}
+
 bool sparse_is_canonical(const sparse *s) {
+    if (is_compressed(&s->layout) && is_plain(s->layout.indices)) return lines_ascend(&s->layout);
     cursor c;
     cursor_start(&c, s, s->layout.axis_order);
     int64_t last = -1;
@@ -106,13 +131,42 @@ static inline void add_value(element_type type, void *to, size_t at, const void 
                                   (uint64_t)element_get_int(type, from, index)));
 }
 
+/* For a matrix with plain indices. CSR clears each row just before it fills it, while in cache. */
+static inline __attribute__((always_inline)) void densify_matrix(const sparse_layout *l,
+                                                                 element_type type, void *dense) {
+    const bool listed = l->format == PYOV_FORMAT_COO, by_rows = l->format == PYOV_FORMAT_CSR;
+    const int32_t *first = l->indices[0].data, *second = l->indices[1].data;
+    const size_t width = (size_t)l->dims[1], row_bytes = width * type_size(type);
+    const void *values = l->values;
+    if (!by_rows) memset(dense, 0, (size_t)l->dims[0] * row_bytes);
+    for (size_t line = 0, i = 0; line < (listed ? 1 : l->indptr->count - 1); line++) {
+        const size_t end = listed ? l->nnz : (size_t)index_at(l->indptr, line + 1);
+        if (by_rows) {
+            void *row = memset((char *)dense + line * row_bytes, 0, row_bytes);
+            for (; i < end; i++) add_value(type, row, (size_t)first[i], values, i);
+        }
+        for (; i < end; i++)
+            add_value(type, dense, (size_t)first[i] * width + (listed ? (size_t)second[i] : line),
+                      values, i);
+    }
+}
+
 void sparse_densify(const sparse *s, void *dense) {
     const sparse_layout *l = &s->layout;
-    const size_t bytes = type_bytes(l->type, shape_count(&s->shape));
-    if (bytes) memset(dense, 0, bytes);
+    const element_type type = l->type;
+    const size_t bytes = type_bytes(type, shape_count(&s->shape));
+    if (!bytes) return;
+    if (l->rank == 2 && l->format != PYOV_FORMAT_CSF && is_plain(&l->indices[0]) &&
+        (is_compressed(l) || is_plain(&l->indices[1]))) {
+        if (type == F32)
+            densify_matrix(l, F32, dense);
+        else
+            densify_matrix(l, type, dense);
+        return;
+    }
+    memset(dense, 0, bytes);
     cursor c;
     cursor_start(&c, s, NULL);
-    const element_type type = l->type;
     const void *values = l->values;
     for (size_t count, at = 0; (count = cursor_read(&c)) != 0;)
         for (size_t i = 0; i < count; i++) add_value(type, dense, (size_t)c.keys[i], values, at++);
@@ -258,14 +312,18 @@ static ov_status_e build(sparse *s, entry_list *list, element_type index_type) {
                                                             : build_levels(s, list, index_type);
 }
 
-/* Builds `*out` from the list, whose items it frees, and which has none if memory ran out. */
-static ov_status_e finish(entry_list *list, element_type index_type, sparse **out) {
-    const ov_status_e status = build(*out, list, index_type);
-    mem_free(list->items);
+static ov_status_e keep_if_built(ov_status_e status, sparse **out) {
     if (status == OK) return OK;
     sparse_release(*out);
     *out = NULL;
     return status;
+}
+
+/* Builds `*out` from the list, whose items it frees, and which has none if memory ran out. */
+static ov_status_e finish(entry_list *list, element_type index_type, sparse **out) {
+    const ov_status_e status = build(*out, list, index_type);
+    mem_free(list->items);
+    return keep_if_built(status, out);
 }
 
 static ov_status_e begin(element_type type, const shape *s, const char *const *names,
@@ -289,79 +347,119 @@ static entry_list list_entries(const sparse *s, const int32_t *order) {
     return list;
 }
 
-/* Whether one counting sort can regroup the entries into the target's lines, with i32 indices. */
-static bool regroups(const sparse *s, const pyov_sparse_target_t *target) {
-    const sparse_layout *l = &s->layout;
+/* Whether it is a matrix that changes its format, to one with i32 indices. */
+static bool takes_shortcut(const sparse_layout *l, const pyov_sparse_target_t *target) {
     return l->rank == 2 && l->format != PYOV_FORMAT_CSF && l->format != target->format &&
-           (target->format == PYOV_FORMAT_CSR || target->format == PYOV_FORMAT_CSC) &&
            (target->index_type == DYNAMIC || target->index_type == I32) &&
            (l->nnz | (size_t)l->dims[0] | (size_t)l->dims[1]) <= INT32_MAX;
 }
 
-/* `starts` has the place of each line's next entry. */
-static inline __attribute__((always_inline)) void deal(const sparse_layout *from, int axis,
-                                                       size_t size, int32_t *starts,
-                                                       int32_t *indices, char *values) {
-    const bool listed = from->format == PYOV_FORMAT_COO;
-    const index_array lines = from->indices[listed ? axis : 0], others = from->indices[!axis];
-    const char *source = from->values;
-    for (size_t group = 1, i = 0; group < (listed ? 2 : from->indptr->count); group++) {
-        const size_t end = listed ? from->nnz : (size_t)index_at(from->indptr, group);
+/* Whether one counting sort can regroup the entries into the target's lines. */
+static bool regroups(const sparse *s, const pyov_sparse_target_t *target) {
+    return takes_shortcut(&s->layout, target) &&
+           (target->format == PYOV_FORMAT_CSR || target->format == PYOV_FORMAT_CSC);
+}
+
+/* The first `count` indices as plain ones, copied into `memory` if need be; or NULL. */
+static const int32_t *plain_indices(const index_array *a, size_t count, arena *memory) {
+    if (is_plain(a)) return a->data;
+    int32_t *copy = arena_alloc(memory, count, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++) copy[i] = (int32_t)index_at(a, i);
+    return copy;
+}
+
+/* Each entry goes to its line, and is there known by its other coordinate. */
+typedef struct dealing {
+    const sparse_layout *from;
+    const int32_t *lines, *others; /* `others` only for COO */
+    int32_t *starts;               /* the place of each line's next entry */
+    int32_t *indices;
+    char *values;
+} dealing;
+
+static inline __attribute__((always_inline)) void deal(const dealing d, size_t size) {
+    const char *source = d.from->values;
+    const size_t groups = d.others ? 1 : d.from->indptr->count - 1;
+    for (size_t group = 0, i = 0; group < groups; group++) {
+        const size_t end = d.others ? d.from->nnz : (size_t)index_at(d.from->indptr, group + 1);
         for (; i < end; i++) {
-            const size_t to = (size_t)starts[index_at(&lines, i)]++;
-            indices[to] = (int32_t)(listed ? index_at(&others, i) : (int64_t)group - 1);
-            memcpy(values + to * size, source + i * size, size);
+            const size_t to = (size_t)d.starts[d.lines[i]]++;
+            d.indices[to] = d.others ? d.others[i] : (int32_t)group;
+            memcpy(d.values + to * size, source + i * size, size);
         }
     }
 }
 
-/* Within a line, the entries keep their order and their duplicates. */
-static ov_status_e regroup(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
-    const sparse_layout *from = &s->layout;
-    TRY(begin(from->type, &s->shape, from->dim_names, target, out));
-    sparse_layout *l = &(*out)->layout;
+static ov_status_e fill_lines(sparse *s, const sparse_layout *from, arena *temporary) {
+    sparse_layout *l = &s->layout;
     const int axis = l->axis_order[0];
-    const size_t lines = (size_t)l->dims[axis], size = type_size(l->type);
-    l->nnz = entry_count(from);
-    int32_t *indptr = add_array(*out, l->indptr, I32, lines + 2),
-            *indices = add_array(*out, l->indices, I32, l->nnz);
-    char *values = sparse_alloc(*out, l->nnz, size);
-    if (!indptr || !indices || !values) {
-        sparse_release(*out);
-        *out = NULL;
+    const bool listed = from->format == PYOV_FORMAT_COO;
+    const size_t lines = (size_t)l->dims[axis], size = type_size(l->type),
+                 count = l->nnz = entry_count(from);
+    int32_t *indptr = add_array(s, l->indptr, I32, lines + 2);
+    const dealing d = {from,
+                       plain_indices(&from->indices[listed ? axis : 0], count, temporary),
+                       listed ? plain_indices(&from->indices[!axis], count, temporary) : NULL,
+                       indptr ? indptr + 1 : NULL,
+                       add_array(s, l->indices, I32, count),
+                       sparse_alloc(s, count, size)};
+    if (!d.lines || (listed && !d.others) || !indptr || !d.indices || !d.values)
         return fail_no_memory();
-    }
-    l->values = values;
+    l->values = d.values;
     l->indptr->count--;
-    const index_array own = from->indices[from->format == PYOV_FORMAT_COO ? axis : 0];
     memset(indptr, 0, (lines + 2) * sizeof *indptr);
-    for (size_t i = 0; i < l->nnz; i++) indptr[index_at(&own, i) + 2]++;
+    for (size_t i = 0; i < count; i++) indptr[(size_t)d.lines[i] + 2]++;
     for (size_t line = 2; line <= lines; line++) indptr[line] += indptr[line - 1];
     if (size == 4)
-        deal(from, axis, 4, indptr + 1, indices, values);
+        deal(d, 4);
     else if (size == 8)
-        deal(from, axis, 8, indptr + 1, indices, values);
+        deal(d, 8);
     else
-        deal(from, axis, size, indptr + 1, indices, values);
+        deal(d, size);
     return OK;
 }
 
-static bool lines_ascend(const sparse_layout *l) {
-    const int32_t *indptr = l->indptr->data, *indices = l->indices->data;
-    bool ascend = true;
-    for (size_t line = 1; ascend && line < l->indptr->count; line++)
-        for (size_t i = (size_t)indptr[line - 1] + 1; i < (size_t)indptr[line]; i++)
-            ascend &= indices[i - 1] < indices[i];
-    return ascend;
+/* Within a line, the entries keep their order and their duplicates. */
+static ov_status_e regroup(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
+    TRY(begin(s->layout.type, &s->shape, s->layout.dim_names, target, out));
+    arena temporary = {0};
+    const ov_status_e status = fill_lines(*out, &s->layout, &temporary);
+    arena_clear(&temporary);
+    return keep_if_built(status, out);
+}
+
+/* Makes COO of canonical CSR with plain indices, by writing out each entry's row. */
+static ov_status_e list_rows(sparse *s, const sparse_layout *from) {
+    enum { AT_ONCE = 8 };
+    sparse_layout *l = &s->layout;
+    const size_t count = l->nnz = entry_count(from), size = type_size(l->type);
+    int32_t *rows = add_array(s, &l->indices[0], I32, count + AT_ONCE);
+    void *columns = add_array(s, &l->indices[1], I32, count),
+         *values = sparse_alloc(s, count, size);
+    if (!rows || !columns || !values) return fail_no_memory();
+    l->indices[0].count = count;
+    l->values = memcpy(values, from->values, count * size);
+    memcpy(columns, from->indices->data, count * sizeof *rows);
+    for (size_t row = 0, at = 0; row + 1 < from->indptr->count; row++) {
+        const size_t end = (size_t)index_at(from->indptr, row + 1);
+        for (; at < end; at += AT_ONCE)
+            for (size_t i = 0; i < AT_ONCE; i++) (rows + at)[i] = (int32_t)row;
+        at = end;
+    }
+    return OK;
 }
 
 ov_status_e sparse_convert(const sparse *s, const pyov_sparse_target_t *target, sparse **out) {
+    const sparse_layout *l = &s->layout;
     if (regroups(s, target)) {
         TRY(regroup(s, target, out));
         if (lines_ascend(&(*out)->layout)) return OK;
         sparse_release(*out);
     }
-    TRY(begin(s->layout.type, &s->shape, s->layout.dim_names, target, out));
+    TRY(begin(l->type, &s->shape, l->dim_names, target, out));
+    if (l->format == PYOV_FORMAT_CSR && target->format == PYOV_FORMAT_COO &&
+        takes_shortcut(l, target) && is_plain(l->indices) && lines_ascend(l))
+        return keep_if_built(list_rows(*out, l), out);
     entry_list list = list_entries(s, (*out)->layout.axis_order);
     return finish(&list, target->index_type, out);
 }
