@@ -41,7 +41,9 @@ static ov_status_e take_message(sink *from, ov_tensor_t **message) {
 ov_status_e pyov_ipc_write_tensor(const ov_tensor_t *source, const char *const *dim_names,
                                   ov_tensor_t **message) {
     NEED(source, message);
+    enum { USUAL_HEADER = 4 << 10 };
     sink to = {0};
+    sink_expect(&to, USUAL_HEADER + tensor_bytes(tensor_of(source)));
     arrow_write_tensor(&to, tensor_of(source), dim_names);
     return take_message(&to, message);
 }

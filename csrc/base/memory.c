@@ -126,7 +126,9 @@ void mem_free_aligned(void *block, size_t size) {
 }
 
 void mem_make_dense(void *block, size_t size) {
-    if (size >= MAPPED_SIZE && size >= HUGE_PAGE) madvise(block, size, MADV_HUGEPAGE);
+    const size_t lead = -(uintptr_t)block % HUGE_PAGE;
+    if (size >= MAPPED_SIZE && size >= lead + HUGE_PAGE)
+        madvise((char *)block + lead, size - lead, MADV_HUGEPAGE);
 }
 
 void mem_zero_fresh(void *block, size_t size) {

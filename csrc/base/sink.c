@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FLUSH_SIZE = 1 << 18, NAME_ATTEMPTS = 64 };
+enum { FLUSH_SIZE = 1 << 18, WRITE_BACK_SIZE = 4 << 20, NAME_ATTEMPTS = 64 };
 
 static ov_status_e fail_to_write(const char *path) {
     return fail(errno == ENOENT ? NOT_FOUND : GENERAL_ERROR, "cannot write %s: %s", path,
@@ -88,9 +88,23 @@ static ov_status_e write_fully(const sink *s, const char *data, size_t size) {
     return OK;
 }
 
+/* The disk is set to work as the file grows, so that a commit has little left to wait for. */
+static void write_out(sink *s, const char *data, size_t size) {
+    if (s->status == OK) s->status = write_fully(s, data, size);
+    if (s->size - s->on_its_way < WRITE_BACK_SIZE || !s->temporary) return;
+    (void)sync_file_range(s->file, (off_t)s->on_its_way, 0, SYNC_FILE_RANGE_WRITE);
+    s->on_its_way = s->size;
+}
+
 static void flush(sink *s) {
-    if (s->status == OK) s->status = write_fully(s, s->bytes, s->used);
+    write_out(s, s->bytes, s->used);
     s->used = 0;
+}
+
+void sink_expect(sink *s, size_t size) {
+    if (s->path || s->status != OK) return;
+    s->status = mem_reserve(&s->bytes, &s->capacity, s->used + size + 1, 1);
+    if (s->status == OK) mem_make_dense(s->bytes, s->capacity);
 }
 
 /* Room for `size` more bytes, which count as written; or NULL after a failure. */
@@ -106,8 +120,11 @@ static char *extend(sink *s, size_t size) {
 void sink_write(sink *s, const void *data, size_t size) {
     if (s->path && size >= FLUSH_SIZE) {
         flush(s);
-        if (s->status == OK) s->status = write_fully(s, data, size);
-        s->size += size;
+        for (size_t done = 0; done < size; done += WRITE_BACK_SIZE) {
+            const size_t part = min_size(size - done, WRITE_BACK_SIZE);
+            s->size += part;
+            write_out(s, (const char *)data + done, part);
+        }
     } else if (size) {
         char *to = extend(s, size);
         if (to) memcpy(to, data, size);

@@ -11,6 +11,7 @@ typedef struct sink {
     uint64_t size; /* bytes written so far */
     char *bytes;   /* all of them in memory; of a file, those not yet handed to the system */
     size_t used, capacity;
+    uint64_t on_its_way; /* of a file: the bytes that the disk has been asked to take */
     char *path;      /* NULL for memory */
     char *temporary; /* NULL when `path` is a device or a pipe, which is written directly */
     int file;
@@ -24,6 +25,8 @@ void sink_close(sink *s);
 /* Records a failure unless there is one already. */
 void sink_fail(sink *s, ov_status_e status);
 
+/* Says that about `size` more bytes will come, so that memory need not grow by steps. */
+void sink_expect(sink *s, size_t size);
 void sink_write(sink *s, const void *data, size_t size);
 void sink_print(sink *s, const char *format, ...) PRINTF_LIKE(2);
 /* A range of `from`, which is not made resident. */
