@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 from _thread import _local
 from collections.abc import Callable, Sequence
 from typing import IO, TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 from numpy import ndarray
 
 from ._call import CallPool, new_request
-from ._capi import CData, check, create, encode, fetch, lib, take_text
+from ._capi import CData, FilePath, check, create, encode, encode_path, fetch, lib, take_text
 from ._config import Config, config_as_text, config_to_c, typed_property
 from ._graph import graph_info, read_boundary, take_graph
 from ._ports import ConstOutput, PortKey, describe_ports
@@ -136,8 +137,11 @@ class CompiledModel:
 
         return Model._take(lib.ov_compiled_model_get_runtime_model, self._handle)
 
-    def export_model(self, model_stream: IO[bytes] | None = None) -> io.BytesIO | None:
-        """Writes bytes for `Core.import_model` to a stream, or else returns a stream of them."""
+    def export_model(self, model_stream: IO[bytes] | FilePath | None = None) -> io.BytesIO | None:
+        """Writes bytes for `Core.import_model` to a stream or path, or else returns a stream."""
+        if isinstance(model_stream, str | bytes | os.PathLike):
+            check(lib.ov_compiled_model_export_model(self._handle, encode_path(model_stream)))
+            return None
         data = memoryview(Tensor._take(lib.pyov_compiled_model_export, self._handle).data.data)
         if model_stream is None:
             return io.BytesIO(data)

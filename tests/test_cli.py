@@ -3,6 +3,7 @@
 import ctypes
 import json
 import os
+import re
 import stat
 import subprocess
 import sys
@@ -56,11 +57,55 @@ def test_info_counts_the_ops_in_branches(cli):
     assert cli.json("info if.onnx")["ops"] == {"If": 1, "Sin": 2}
 
 
-def test_info_names_every_unsupported_op(cli):
-    save_onnx("odd.onnx", "(float[2] x) => (float[2] y) { a = Whisk(x) y = Knead(a) }")
-    message = cli.mistake("info odd.onnx --json")
-    assert "Whisk" in message
-    assert "Knead" in json.loads(cli.out)["unsupported"]
+def test_info_outlines_a_model_with_unsupported_ops(cli):
+    graph = """(float[N, 2] x, bool c, float[300] w) => (int64[] y, seq(map(int64, float)) z) {
+        a = Whisk(x, w)
+        k = Constant <value = int64[3] {1, 2, 3}> ()
+        y = If <then_branch = t () => (int64[] p) { p = Knead(a, k) },
+                else_branch = e () => (int64[] q) { q = Knead(x, k) }> (c)
+        z = ai.onnx.ml.ZipMap(a) }"""
+    save_onnx("odd.onnx", graph, w=np.ones(300, np.float32))
+    assert "Whisk" in cli.mistake("info odd.onnx --json")
+    facts = json.loads(cli.out)
+    assert "Knead" in facts["unsupported"]
+    assert [list(port.values()) for port in facts["inputs"] + facts["outputs"]] == [
+        ["x", "f32", "[?,2]"],
+        ["c", "boolean", "[]"],
+        ["y", "i64", "[...]"],
+        ["z", "sequence", ""],
+    ]
+    assert facts["ops"] == {"Knead": 2, "Whisk": 1, "If": 1, "ai.onnx.ml.ZipMap": 1}
+    assert facts["weights"] == {
+        "f32": {"tensors": 1, "bytes": 1200},
+        "i64": {"tensors": 1, "bytes": 24},
+    }
+    cli.mistake("info odd.onnx")
+    assert ["x", "f32", "[?,2]"] in [line.split() for line in cli.out.splitlines()]
+
+
+def test_info_outlines_ir_with_unsupported_ops(cli):
+    cli("convert model.onnx -o model.xml")
+    expected = cli.json("info model.xml")
+    Path("model.xml").write_text(re.sub("Re[Ll][Uu]", "Whisk", Path("model.xml").read_text()))
+    assert "Whisk" in cli.mistake("info model.xml --json")
+    facts = json.loads(cli.out)
+    assert facts["ops"] == {"MatMul": 1, "Whisk": 1}
+    assert all(facts[key] == expected[key] for key in ("inputs", "outputs", "weights"))
+
+
+def test_a_list_longer_than_any_file_name(cli):
+    rows = json.dumps(np.tile(X, (9, 1)).tolist())
+    assert cli.json(f"run model.onnx -i 'x={rows}'")["outputs"][0]["values"] == Y.tolist() * 9
+
+
+def test_common_slips_say_what_to_do(cli):
+    Path("lfs.onnx").write_text(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
+    )
+    assert "git lfs pull" in cli.mistake("info lfs.onnx")
+    assert "hf://OWNER" in cli.mistake("info https://huggingface.co/a/b/blob/main/model.onnx")
+    assert "-i before each input; see `pyov run --help`" in cli.mistake("run model.onnx x.npy")
+    assert "No such file" in cli.mistake("eval model.onnx nowhere")
 
 
 def test_control_characters_in_names_are_escaped(cli):

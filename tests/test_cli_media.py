@@ -54,6 +54,16 @@ def test_images_are_turned_upright_and_batched_as_bytes(cli):
     np.testing.assert_array_equal(seen, [PIXELS, PIXELS])
 
 
+def test_a_folder_is_a_batch_in_sorted_order(cli):
+    Path("photos/b").mkdir(parents=True)
+    save_onnx("echo.onnx", "(uint8[N, 6, 8, 3] x) => (uint8[N, 6, 8, 3] y) { y = Identity(x) }")
+    assert "no images" in cli.mistake("run echo.onnx -i photos")
+    for shade, name in enumerate(["c.png", "a.png", "b/z.png", ".hidden.png"]):
+        Image.fromarray(PIXELS // 2 + shade).save(f"photos/{name}")
+    seen = seen_by_model(cli, "[N, 6, 8, 3]", "-i photos", "uint8")
+    np.testing.assert_array_equal(seen, [PIXELS // 2 + shade for shade in (1, 2, 0)])
+
+
 def test_sixteen_bit_images_keep_their_shades(cli):
     Image.fromarray(PIXELS[..., 0].astype(np.uint16) * 257).save("deep.png")
     seen = seen_by_model(cli, "[1, 1, 6, 8]", "-i deep.png --normalize raw")

@@ -158,11 +158,14 @@ static bool is_foreign(const char *path) {
 }
 
 static ov_status_e read_file(buffer *file, const char *path, const char *bin_path, graph **out) {
-    char head[16];
+    static const char pointer[] = "version https://git-lfs";
+    char head[sizeof pointer - 1];
     const size_t size = min_size(file->size, sizeof head);
     TRY(buffer_read(file, 0, size, head));
     if (ir_recognize(head, size) || (size == 0 && has_extension(path, ".xml")))
         return ir_read_file(path, bin_path, out);
+    if (size == sizeof head && memcmp(head, pointer, size) == 0)
+        return fail(NETWORK_NOT_READ, "\"%s\" is only a Git LFS pointer: run `git lfs pull`", path);
     const ov_status_e status = onnx_read(file, path, out);
     if (status == NETWORK_NOT_READ && is_foreign(path))
         return fail(status, "\"%s\" is neither ONNX nor OpenVINO IR: convert it to one of them",

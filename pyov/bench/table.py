@@ -11,6 +11,8 @@ _FIGURE = re.compile(r"-?|-?\d[\d.,]*(e[-+]\d+)?( ?[a-zA-Z%]{1,2})?|inf")
 
 def printable(text: str) -> str:
     """`text` with whatever a terminal might act on written as an escape."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        command.set_defaults(main=module.main)
+        command.set_defaults(main=module.main, parser=command)
         module.configure(command)
     return parser
 
@@ -42,7 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
-    options = _parser().parse_args(arguments)
+    options, strays = _parser().parse_known_args(arguments)
+    if strays:
+        is_input = "input" in options and not strays[0].startswith("-")
+        advice = "; write -i before each input" if is_input else ""
+        options.parser.error(f"unrecognized arguments: {' '.join(strays)}{advice}")
     try:
         options.main(options)
         sys.stdout.flush()

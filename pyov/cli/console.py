@@ -67,8 +67,12 @@ def _strict(item: Any) -> Any:
     return str(item) if isinstance(item, float) and not math.isfinite(item) else item
 
 
-def print_json(document: Mapping[str, Any]) -> None:
-    print(json.dumps(_strict(dict(document))))
+def print_json(document: dict[str, Any]) -> None:
+    try:
+        text = json.dumps(document, allow_nan=False)
+    except ValueError:
+        text = json.dumps(_strict(document))
+    print(text)
 
 
 def print_facts(facts: Mapping[str, object]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .. import Core, save_model
 from ..bench.engines import Settings
-from . import files, models, shapes
+from . import models, shapes
 from .console import Mistake
 
 
@@ -47,5 +47,4 @@ def main(options: argparse.Namespace) -> None:
         save_model(model, options.output, compress_to_fp16=options.f16)
         return
     settings = Settings(precision=options.precision or "f32")
-    with files.whole_file(options.output) as file:
-        Core().compile_model(model, "CPU", settings.properties()).export_model(file)
+    Core().compile_model(model, "CPU", settings.properties()).export_model(options.output)

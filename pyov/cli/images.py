@@ -1,6 +1,7 @@
 """Image files as a model's input."""
 
 import argparse
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--layout", choices=("NCHW", "NHWC"), type=str.upper, help="if the shape does not tell")
 
 
+def is_visible(path: Path) -> bool:
+    return not any(part.startswith((".", "__MACOSX")) for part in path.parts)
+
+
+def in_folder(folder: Path) -> list[Path]:
+    """Those in folders within it too, sorted by path."""
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES)
+    return sorted(file for file in files if is_visible(file.relative_to(folder)))
+
+
 class ImageReader:
     """Turns image files into batches for one input."""
 
@@ -62,19 +73,22 @@ class ImageReader:
         if real and not (options.normalize or options.mean or options.std):
             note("pixels are scaled from 0 to 1; --normalize chooses another scale")
         mean, std = _SCALES[options.normalize or ("unit" if real else "raw")]
-        self._mean, self._std = np.array(options.mean or mean), np.array(options.std or std)
-        if {len(self._mean), len(self._std)} - {1, self._channels} or not self._std.all():
+        means, stds = np.array(options.mean or mean), np.array(options.std or std)
+        if {len(means), len(stds)} - {1, self._channels} or not stds.all():
             raise Mistake(
                 f"give 1 or {self._channels} numbers for --mean and --std, with no std of 0"
             )
-        self._real = real
+        levels = (np.arange(256)[:, None] / 255 - means) / stds + np.zeros(self._channels)
+        # For each channel, what its 256 levels become.
+        self._levels = levels.T.astype(np.float32, order="C") if real else levels.T.round()
 
     def _pixels(self, path: Path) -> Array:
         with explained(f"cannot read {path}"), self._pillow.open(path) as stored:
             image = self._operations.exif_transpose(stored)
             if image.mode.startswith("I"):  # sixteen bits, which convert() would clip
                 image = self._pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = self._fitted(image.convert(_MODES[self._channels]))
+            mode = _MODES[self._channels]
+            image = self._fitted(image if image.mode == mode else image.convert(mode))
         return np.atleast_3d(np.asarray(image))
 
     def _fitted(self, image: Any) -> Any:
@@ -87,15 +101,21 @@ class ImageReader:
             box = (left, top, image.width - left, image.height - top)
         return image.resize((width, height), self._pillow.Resampling.BILINEAR, box)
 
+    def _values(self, path: Path) -> Array:
+        pixels, order = self._pixels(path), list(range(self._channels))
+        if self._options.bgr and self._channels >= 3:
+            order[:3] = 2, 1, 0
+        planes = [self._levels[channel].take(pixels[..., channel]) for channel in order]
+        return np.stack(planes, 0 if self._channels_first else -1)
+
     def read(self, paths: Sequence[Path]) -> Array:
-        images = [self._pixels(path) for path in paths]
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(self._options.threads or len(os.sched_getaffinity(0))) as pool:
+            images = list(pool.map(self._values, paths))
         if len({image.shape for image in images}) > 1:
             raise Mistake("the images differ in size; give one for all, such as --size 224x224")
-        batch = (np.stack(images) / 255 - self._mean) / self._std
-        if self._options.bgr and self._channels >= 3:
-            batch[..., :3] = batch[..., 2::-1]
-        batch = batch.astype(np.float32) if self._real else batch.round()
-        return np.asarray(batch.transpose(0, 3, 1, 2) if self._channels_first else batch)
+        return np.stack(images)
 
 
 def _geometry(

@@ -1,7 +1,6 @@
 """Describe a model, or with none the CPU and the kernels chosen for it."""
 
 import argparse
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,8 @@ from .. import ConstOutput, Core, Model, Node, __version__
 from ..bench.table import figure, table
 from ..errors import UnsupportedError
 from ..op import Constant, Parameter, Result
-from . import models
-from .console import add_json_option, print_facts, print_json
+from . import models, outline
+from .console import add_json_option, explained, print_facts, print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,28 +40,30 @@ def _nodes(model: Model) -> Iterator[Node]:
 
 def _ports(ports: Sequence[ConstOutput]) -> list[dict[str, str]]:
     return [
-        {"name": name, "type": port.element_type.type_name, "shape": port.partial_shape.to_string()}
+        outline.port(name, port.element_type.type_name, port.partial_shape.to_string())
         for name, port in models.by_name(ports).items()
     ]
 
 
-def _describe(path: Path) -> dict[str, Any]:
+def _describe(path: Path) -> outline.Outline:
     source = models.compile_file(path, {}) if models.is_exported(path) else models.read(path)
     model = source if isinstance(source, Model) else source.get_runtime_model()
-    ops: Counter[str] = Counter()
-    weights: dict[str, Counter[str]] = {}
+    found = outline.Outline(_ports(source.inputs), _ports(source.outputs))
     for node in _nodes(model):
         if isinstance(node, Constant):
-            totals = weights.setdefault(node.get_element_type().type_name, Counter())
-            totals.update(tensors=1, bytes=node.get_byte_size())
+            found.add_weights(node.get_element_type().type_name, node.get_byte_size())
         elif not isinstance(node, Parameter | Result):
-            ops[node.get_type_name()] += 1
+            found.ops[node.get_type_name()] += 1
+    return found
+
+
+def _facts(found: outline.Outline, unsupported: str | None) -> dict[str, Any]:
     return {
-        "inputs": _ports(source.inputs),
-        "outputs": _ports(source.outputs),
-        "ops": dict(ops.most_common()),
-        "weights": dict(sorted(weights.items(), key=lambda entry: -entry[1]["bytes"])),
-        "unsupported": None,
+        "inputs": found.inputs,
+        "outputs": found.outputs,
+        "ops": dict(found.ops.most_common()),
+        "weights": dict(sorted(found.weights.items(), key=lambda entry: -entry[1]["bytes"])),
+        "unsupported": unsupported,
     }
 
 
@@ -84,10 +85,12 @@ def main(options: argparse.Namespace) -> None:
     if options.model is None:
         (print_json if options.json else print_facts)(_machine())
         return
+    path, show = models.locate(options.model), print_json if options.json else _print_model
     try:
-        facts = _describe(models.locate(options.model))
+        show(_facts(_describe(path), None))
     except UnsupportedError as problem:
-        if options.json:
-            print_json({"unsupported": str(problem)})
+        read = outline.READERS.get(path.suffix.lower(), lambda _: outline.Outline())
+        with explained(f"{problem}; and its ports cannot be listed"):
+            found = read(path)
+        show(_facts(found, str(problem)))
         raise
-    (print_json if options.json else _print_model)(facts)

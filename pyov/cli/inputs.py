@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[NAME=]FILE",
-        help=".npz, .npy, .arrow, an image, .txt with a text a line, or NAME=JSON; repeatable",
+        help=".npz, .npy, .arrow, an image or a folder of them, .txt with a text a line, or "
+        "NAME=JSON; repeatable",
     )
     parser.add_argument("--text", action="append", default=[], help="a sentence; repeatable")
     images.add_options(parser)
@@ -69,7 +71,9 @@ def _arrays(options: argparse.Namespace, ports: models.Ports) -> Iterator[tuple[
         key, source = split_name(argument, ports, "input")
         path = Path(source)
         suffix = path.suffix.lower()
-        if suffix == ".npz":
+        if os.path.isdir(source):
+            pictures[key or _port_for(path, ports)] += images.in_folder(path)
+        elif suffix == ".npz":
             yield from _from_archive(path, key, ports)
         elif suffix in files.ARRAY_SUFFIXES:
             yield key or _port_for(path, ports), files.read_array(path)
@@ -77,13 +81,16 @@ def _arrays(options: argparse.Namespace, ports: models.Ports) -> Iterator[tuple[
             pictures[key or _port_for(path, ports)].append(path)
         elif suffix == ".txt":
             sentences += files.read_lines(path)
-        elif key and not path.exists():
+        elif key and not os.path.exists(source):  # which, unlike Path's, takes any length
             with explained(f"{source} is neither a file nor a JSON number or list"):
                 array = np.array(json.loads(source))
             yield key, array
         else:
-            raise Mistake(f"cannot use {source}: give an .npz, .npy, .arrow, .txt or image file")
+            kinds = "an .npz, .npy, .arrow, .txt or image file, or give a sentence with --text"
+            raise Mistake(f"cannot use {source}: give {kinds}")
     for key, paths in pictures.items():
+        if not paths:
+            raise Mistake(f'there are no images in the folder for "{key}"; give another')
         yield key, images.ImageReader(key, ports[key], options).read(paths)
     if sentences:
         yield from text.TextReader(ports, options).read(sentences).items()

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import io
+import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,7 @@ class LabelledSet:
 def read(options: argparse.Namespace, ports: models.Ports) -> LabelledSet:
     path: Path = options.data
     names = [n.strip() for n in files.read_lines(options.classes)] if options.classes else None
-    if path.is_dir():
+    if stat.S_ISDIR(path.stat().st_mode):
         found = _from_folders(path, names, ports, options)
     elif path.suffix.lower() == ".npz":
         found = _from_arrays(path, names, ports)
@@ -94,16 +95,8 @@ def _image_batches(paths: list[Path], ports: models.Ports, options: argparse.Nam
 def _from_folders(
     root: Path, names: Sequence[str] | None, ports: models.Ports, options: argparse.Namespace
 ) -> LabelledSet:
-    def visible(path: Path) -> bool:
-        return not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(root).parts)
-
-    folders = sorted(folder for folder in root.iterdir() if folder.is_dir() and visible(folder))
-    examples = [
-        (file, folder.name)
-        for folder in folders
-        for file in sorted(folder.rglob("*"))
-        if file.suffix.lower() in images.SUFFIXES and visible(file)
-    ]
+    folders = sorted(f for f in root.iterdir() if f.is_dir() and images.is_visible(Path(f.name)))
+    examples = [(file, folder.name) for folder in folders for file in images.in_folder(folder)]
     classes = None
     if names is None and not all(folder.name.isdecimal() for folder in folders):
         names, classes = [folder.name for folder in folders], len(folders)
@@ -140,4 +133,5 @@ def _from_table(
     if source == "image":
         return LabelledSet(labels, _image_batches([path.parent / i for i in items], ports, options))
     reader = text.TextReader(ports, options)
-    return LabelledSet(labels, lambda rows: reader.read(items[rows]))
+    order = sorted(range(len(items)), key=lambda row: -len(items[row]))  # so batches pad little
+    return LabelledSet(labels[order], lambda rows: reader.read([items[i] for i in order[rows]]))

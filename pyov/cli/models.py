@@ -24,6 +24,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def locate(name: str, companion: str | None = None) -> Path:
     """A local path for `name`. From the hub come its weights too, and any `companion` near it."""
+    if name.startswith(("http://", "https://")):
+        raise Mistake(f"download {name} first; or for Hugging Face write hf://OWNER/REPO/FILE")
     if not name.startswith("hf://"):
         return Path(name)
     parts = re.fullmatch(r"hf://([^/]+/[^/@]+)(?:@([^/]+))?/(.+)", name)

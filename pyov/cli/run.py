@@ -61,10 +61,12 @@ def _best(scores: Array, k: int, classes: Sequence[str] | None) -> list[dict[str
     rows = np.atleast_2d(scores.reshape(len(scores), -1) if scores.ndim > 1 else scores)
     if classes and len(classes) != rows.shape[1]:
         raise Mistake(f"--classes has {len(classes)} names; it needs {rows.shape[1]}, one a score")
+    order = np.argsort(-rows.astype(np.float64), kind="stable")[:, :k]
+    ranked = zip(order.tolist(), np.take_along_axis(rows, order, 1).tolist(), strict=True)
     return [
-        {"row": number, "class": classes[index] if classes else index, "score": row[index].item()}
-        for number, row in enumerate(rows)
-        for index in np.argsort(-row.astype(np.float64), kind="stable")[:k].tolist()
+        {"row": number, "class": classes[index] if classes else index, "score": score}
+        for number, (indices, best) in enumerate(ranked)
+        for index, score in zip(indices, best, strict=True)
     ]
 
 

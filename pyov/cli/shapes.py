@@ -1,5 +1,7 @@
 """Shapes on the command line, in benchmark_app's notation, and random inputs to fill them."""
 
+from __future__ import annotations  # or every command would import numpy.random
+
 import re
 from collections.abc import Mapping, Sequence
 
