@@ -179,6 +179,43 @@ def test_wide_layers_with_unlike_channels(size, stride):
     np.testing.assert_array_equal(net.run(y, threads=2), net.run(y))
 
 
+def rectified_convolution(net, x, w, *bias, **attributes):
+    return net.op("Conv", net.op("Relu", net.input(x)), w, *bias, **attributes)
+
+
+def skips(net):
+    return any(kernel.startswith("skipping") for _, kernel in net.steps)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_zeros_of_a_relu_are_skipped(seed):
+    net = Net(seed)
+    inputs, outputs = net.rng.choice([32, 64, 70, 150]), net.rng.integers(64, 280)
+    size, stride, group = [(1, 1, 1), (3, 2, 1), (1, 2, 2), (2, 2, 1)][seed % 4]
+    x = net.normal(1 + seed % 2, group * inputs, *net.rng.integers(3, 18, 2)) + (seed % 3 - 1) * 2
+    w, bias = net.normal(group * outputs, inputs, size, size), net.normal(group * outputs)
+    scatter(x, [np.nan, np.inf] * (seed % 5 == 0))
+    attributes = {"strides": [stride] * 2, "pads": [size // 3] * 4, "group": group}
+    expected = convolve(np.maximum(x, 0), w, **attributes) + bias[:, None, None]
+    y = rectified_convolution(net, x, w, bias, **attributes)
+    if seed % 3:
+        residual = net.normal(*expected.shape)
+        y = net.op("LeakyRelu" if seed % 2 else "Relu", net.op("Add", y, net.input(residual)))
+        expected = np.maximum(expected + residual, (expected + residual) / 100 if seed % 2 else 0)
+    check_everywhere(net, y, expected)
+    net.run(y)
+    assert skips(net)
+
+
+@pytest.mark.parametrize("weight", [np.inf, -np.inf, np.nan])
+def test_zeros_still_meet_weights_that_are_not_finite(weight):
+    net = Net()
+    x, w = net.normal(1, 64, 6, 7) - 1, net.normal(64, 64, 1, 1)
+    w[5, 9] = weight
+    assert_close(net.run(rectified_convolution(net, x, w)), convolve(np.maximum(x, 0), w))
+    assert not skips(net)
+
+
 @pytest.mark.parametrize(("group", "outputs"), [(1, 8), (1, 24), (4, 16), (16, 16)])
 def test_nan_stays_in_its_window_and_group(group, outputs):
     net = Net()

@@ -7,7 +7,8 @@
 /* (x, packed filters, pairing, bias, [residual]) gives activation(convolution + bias + residual).
  * `pairing` is the table of kernels/paired_kernels.h if the filters are balanced, and else empty.
  * The filters may instead be bf16, in pairs of rows as kernels/word_dot_kernels.h wants them.
- * The attributes of a Convolution, and kernel, groups, channels (of x) and an activation. */
+ * The attributes of a Convolution, and kernel, groups, channels (of x) and an activation.
+ * `skips_zeros` says that x is likely to be mostly zeros, and that the filters are finite. */
 extern const op_def op_image_convolution;
 /* (x, packed filters, pairing, bias): the transposed one. Also output_padding and output_shape. */
 extern const op_def op_image_deconvolution;

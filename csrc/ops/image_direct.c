@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "kernels/narrow_kernels.h"
+#include "kernels/skipping_kernels.h"
 
 enum {
     FEWEST_TAP_CHANNELS = 32, /* with fewer, a row of taps is one run even where it has padding */
@@ -142,6 +143,10 @@ static void multiply_block(const layer *l, const direct *d, const layer_buffers 
     } else {
         g.a_rows = point_to_runs(l, d, b, row, pixels, group * f->inputs);
     }
+    if (l->skips_zeros) {
+        skipping_kernels_get()->multiply(&g, (char *)b->scratch + d->block_at);
+        return;
+    }
     if (l->form == FILTERS_PLAIN) {
         layer_multiply(b, &g, d->narrow_count, 0);
         return;
@@ -260,6 +265,9 @@ ov_status_e direct_plan(const layer *l, arena *memory, direct *d) {
         d->block_at = mem_append(&d->scratch_size,
                                  d->method.block_size(d->block, words_in(l, runs * d->run_size)));
     }
+    if (l->skips_zeros)
+        d->block_at =
+            mem_append(&d->scratch_size, skipping_scratch_size(d->block, runs, d->run_size));
     if (d->pointwise) return OK;
     d->zeros = arena_alloc(memory, d->run_size, sizeof(float));
     return d->zeros ? OK : fail_no_memory();
@@ -273,16 +281,17 @@ ov_status_e direct_layer(layer *l, arena *memory) {
     direct *d = arena_alloc(memory, 1, sizeof *d);
     if (!d) return fail_no_memory();
     TRY(direct_plan(l, memory, d));
-    if (l->form == FILTERS_PLAIN)
+    if (l->form == FILTERS_PLAIN && !l->skips_zeros)
         d->narrow_count =
             layer_narrow_count(l, interval_size(d->runs), d->run_size, l->out_channels);
     if (d->narrow_count) l->kept_size = kept_matrices_size(1, d->narrow_count);
-    const size_t strip = gemm_kernels_get()->tile_columns;
+    const size_t strip = l->skips_zeros ? SKIPPING_COLUMNS : gemm_kernels_get()->tile_columns;
     l->compute = direct_compute;
-    static const char *const names[2][4] = {
-        {"direct", "paired direct", "bf16 direct", "narrow direct"},
-        {"pointwise", "paired pointwise", "bf16 pointwise", "narrow pointwise"}};
-    l->kernel = names[d->pointwise][d->narrow_count ? 3 : l->form];
+    static const char *const names[2][5] = {
+        {"direct", "paired direct", "bf16 direct", "narrow direct", "skipping direct"},
+        {"pointwise", "paired pointwise", "bf16 pointwise", "narrow pointwise",
+         "skipping pointwise"}};
+    l->kernel = names[d->pointwise][l->skips_zeros ? 4 : d->narrow_count ? 3 : l->form];
     l->params = d;
     l->fetches = true;
     l->allows_in_gaps = d->pointwise;

@@ -65,6 +65,7 @@ typedef struct layer {
     filter_shape filters;
     activation activation;
     filter_form form;
+    bool skips_zeros; /* of the input, with plain filters */
     bool has_residual;
     bool reads_planes;  /* input 0 is channels-first, and only its `data` is used */
     bool fetches;       /* makes use of `upcoming` */
@@ -90,6 +91,8 @@ static inline size_t layer_tap_rows(const layer *l) {
 /* Rough times in nanoseconds, for sharing out work and for choosing between methods. */
 #define MULTIPLY_ADD_COST 0.007
 #define FLOAT_MOVE_COST 0.05
+/* The share of a product's time that is left when it skips the zeros of a typical Relu. */
+#define SKIPPING_SHARE 0.38
 
 /* Makes room for `bytes` more at the end of a block of `*size`, and returns where they start. */
 static inline size_t mem_append(size_t *size, size_t bytes) {

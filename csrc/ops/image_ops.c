@@ -103,6 +103,8 @@ static ov_status_e convolution_layer(const node *n, arena *memory, layer *l) {
     l->activation = attr_activation(n);
     if (value_count(n->in[CONV_PAIRING])) l->form = FILTERS_PAIRED;
     if (n->in[CONV_FILTERS]->type == BF16) l->form = FILTERS_BF16;
+    l->skips_zeros =
+        n->op == &op_image_convolution && l->form == FILTERS_PLAIN && attr_bool(n, "skips_zeros");
     l->has_residual = n->in_count > CONV_RESIDUAL;
     const size_t places =
         l->filters.transposed ? value_count(n->in[CONV_X]) / l->in_channels : layer_pixels(l);
@@ -143,7 +145,7 @@ OP_DEFINE(op_image_convolution) = {
     .name = "ImageConvolution",
     .min_inputs = CONV_RESIDUAL,
     .max_inputs = CONV_RESIDUAL + 1,
-    .attrs = SCHEMA(A_FILTERS),
+    .attrs = SCHEMA(A_FILTERS, A_BOOL("skips_zeros", false)),
     .flags = OP_INTERNAL,
     .infer = convolution_infer,
     .prepare = image_prepare,

@@ -143,7 +143,7 @@ ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
         row_work(l, taps * inputs,
                  layer_narrow_count(l, layer_tap_rows(l), l->filters.row_taps * inputs,
                                     l->filters.outputs));
-    winograd best = {.work = direct_work / LEAST_GAIN};
+    winograd best = {.work = direct_work * (l->skips_zeros ? SKIPPING_SHARE : 1 / LEAST_GAIN)};
     if (l->form == FILTERS_PLAIN && l->filters.inputs <= MOST_DEPTH) {
         consider_squares(l, &best);
         consider_lines(l, &best);
@@ -154,6 +154,7 @@ ov_status_e winograd_or_direct_layer(layer *l, arena *memory) {
     winograd *w = arena_copy(memory, &best, 1, sizeof best);
     if (w) w->zeros = arena_alloc(memory, l->filters.inputs, sizeof(float));
     if (!w || !w->zeros) return fail_no_memory();
+    l->skips_zeros = false;
     TRY(direct_plan(l, memory, &w->fallback));
     lay_out_scratch(l, w);
     static const char *const names[] = {NULL, "winograd lines", "winograd", "winograd quads"};

@@ -1,8 +1,11 @@
 /* Packs constant convolution weights, in the form that their product will want. */
+#include <math.h>
 #include <string.h>
 
+#include "graph/attr_set.h"
 #include "kernels/word_dot_kernels.h"
 #include "ops/image_layer.h"
+#include "ops/movement.h"
 #include "passes/balance.h"
 #include "passes/pass.h"
 
@@ -40,6 +43,36 @@ static size_t depth_of(const node *n) {
     return value_count(n->in[CONV_FILTERS]) / round_up(value_count(n->in[CONV_BIAS]), GEMM_PANEL);
 }
 
+static bool rectifies(const node *n) {
+    activation f = {ACTIVATION_NONE, 0, 0};
+    if (is_image_convolution(n))
+        f = attr_activation(n);
+    else
+        activation_of_node(n, &f);
+    return f.kind == ACTIVATION_CLAMP && f.alpha == 0;
+}
+
+/* Finding the zeros has to be repaid by enough outputs. It takes more after a depthwise layer,
+ * whose neighbouring pixels have fewer zeros in common. */
+static bool gains_by_skipping(const node *n) {
+    enum { LEAST_OUTPUTS = 64, LEAST_INPUTS = 32 };
+    const node *source = n->in[CONV_X]->producer;
+    while (source->op == &op_concat || source->op == &op_transpose)
+        source = source->in[0]->producer;
+    const int64_t groups = attr_int(n, "groups"), inputs = attr_int(n, "channels") / groups,
+                  outputs = (int64_t)value_count(n->in[CONV_BIAS]) / groups;
+    const bool follows_depthwise =
+        is_image_convolution(source) && attr_int(source, "groups") == attr_int(source, "channels");
+    return n->op == &op_image_convolution && inputs >= LEAST_INPUTS && outputs >= LEAST_OUTPUTS &&
+           !(follows_depthwise && outputs < inputs) && rectifies(source);
+}
+
+static bool is_finite(size_t count, const float *x) {
+    float range[2];
+    byte_kernels_get()->find_range(count, x, range);
+    return isfinite(range[0]) && isfinite(range[1]);
+}
+
 static filter_form form_for(const node *n, const pass_context *context) {
     /* Smaller matrices do not repay copying the input. */
     enum { LEAST_BF16_SIDE = 48, LEAST_PAIRED_DEPTH = 64, LEAST_PAIRED_WEIGHTS = 8 << 10 };
@@ -54,7 +87,7 @@ static filter_form form_for(const node *n, const pass_context *context) {
 
     const bool pairs = gemm_pairing_pays(depth, outputs) && depth >= LEAST_PAIRED_DEPTH &&
                        depth * outputs >= LEAST_PAIRED_WEIGHTS;
-    return pairs ? FILTERS_PAIRED : FILTERS_PLAIN;
+    return pairs && !gains_by_skipping(n) ? FILTERS_PAIRED : FILTERS_PLAIN;
 }
 
 static ov_status_e pack_bf16(const node *source, uint32_t *packed) {
@@ -69,6 +102,7 @@ static ov_status_e pack_bf16(const node *source, uint32_t *packed) {
 typedef struct packed_filters {
     const node *convolution; /* the old one that they were made for */
     value *filters, *pairing;
+    bool skips_zeros;
 } packed_filters;
 
 typedef struct packing {
@@ -91,12 +125,14 @@ static packed_filters pack_for(graph *g, pass_context *context, const node *n) {
     packed_filters packed = {n,
                              pass_add_weights(context, g, form == FILTERS_BF16 ? BF16 : F32,
                                               &source->out[0]->shape, &data),
-                             NULL};
+                             NULL, false};
     if (data)
         graph_fail(g, form == FILTERS_BF16 ? pack_bf16(source, data)
                                            : filters_pack_constants(source, data));
     if (g->status == OK && form == FILTERS_PAIRED)
         packed.pairing = pass_balance_weights(g, depth_of(n), value_count(n->in[CONV_BIAS]), data);
+    packed.skips_zeros = g->status == OK && form == FILTERS_PLAIN && gains_by_skipping(n) &&
+                         is_finite(value_count(packed.filters), data);
     return packed;
 }
 
@@ -111,7 +147,10 @@ static bool pack(rewrite *r, const node *n) {
     for (size_t i = 0; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
     in[CONV_FILTERS] = packed->filters;
     if (packed->pairing) in[CONV_PAIRING] = packed->pairing;
-    rewrite_copy_with(r, n, in, NULL);
+    attr_set attrs = attr_set_of(n);
+    if (packed->skips_zeros && gains_by_skipping(n))
+        attr_set_put(&attrs, ATTRS(A_BOOL("skips_zeros", true)));
+    rewrite_copy_with(r, n, in, attrs.items);
     return true;
 }
 
