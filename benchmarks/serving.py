@@ -77,6 +77,7 @@ def main() -> int:
     rows, worst = [], 0.0
     for engine in chosen.engines or ["batcher", "pyov", *installed_peers()]:
         for settings in (Settings(hint="LATENCY"), Settings(hint="THROUGHPUT")):
+            print(f"timing {engine}, set for {settings.hint.lower()}", file=sys.stderr)
             batched = engine == "batcher"
             runner = _batched(model, settings) if batched else _unbatched(engine, model, settings)
             with ThreadPoolExecutor(chosen.callers) as pool:

@@ -41,6 +41,7 @@ def test_every_tile_size():
         (96, 150),
         (1700, 70),
         (77, 3),
+        (17, 1),
     ]:
         weights = noise(rng, depth, columns)
         x = ops.parameter([-1, depth], np.float32)
@@ -48,6 +49,19 @@ def test_every_tile_size():
         for rows in [*range(27), 145, 401]:
             a = noise(rng, rows, depth)
             assert_product(compiled(a)[0], a, weights)
+
+
+@pytest.mark.parametrize("turned", [(False, False), (True, False), (False, True), (True, True)])
+def test_f64_products_have_the_bits_of_a_plain_sum(turned):
+    rng = np.random.default_rng(7)
+    for m, k, n in [(1, 1, 1), (4, 130, 9), (6, 257, 17), (127, 5, 263), (11, 0, 3), (241, 31, 2)]:
+        a, b = rng.standard_normal((2, m, k)), rng.standard_normal((2, k, n))
+        expected = np.zeros((2, m, n))
+        for i in range(k):
+            expected += a[:, :, i, None] * b[:, None, i]
+        given = [x.swapaxes(1, 2) if turn else x for x, turn in zip((a, b), turned, strict=True)]
+        got = run(lambda x, y: ops.matmul(x, y, *turned), *given)
+        np.testing.assert_array_equal(got, expected, strict=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.int64])

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "kernels/double_kernels.h"
 #include "ops/dense.h"
 #include "ops/gemm.h"
 #include "ops/thin_product.h"
@@ -131,7 +132,34 @@ static ov_status_e run_f32(const step *s) {
     return OK;
 }
 
-/* Rows of the result for the types that have no tile. Integers wrap. */
+enum { F64_ROWS = 120, F64_COLUMNS = 256 }; /* in a block of the result */
+
+static void blocks_f64(const void *context, size_t first, size_t last, int worker) {
+    (void)worker;
+    const step *s = context;
+    const matmul *p = s->params;
+    const size_t down = div_up(p->m, F64_ROWS), across = div_up(p->n, F64_COLUMNS);
+    for (size_t block = first; block < last; block++) {
+        const size_t batch = block / across / down, row = block / across % down * F64_ROWS,
+                     column = block % across * F64_COLUMNS;
+        double_kernels_get()->multiply(&(double_product){
+            min_size(F64_ROWS, p->m - row), min_size(F64_COLUMNS, p->n - column), p->k,
+            (const double *)s->in[0] + left_offset(p, batch) + row * p->a_row,
+            (const double *)s->in[1] + right_offset(p, batch) + column * p->b_column,
+            (double *)s->out[0] + (batch * p->m + row) * p->n + column, p->a_row, p->a_depth,
+            p->b_depth, p->b_column, p->n});
+    }
+}
+
+static ov_status_e run_f64(const step *s) {
+    const matmul *p = s->params;
+    const size_t area = (min_size(p->m, F64_ROWS) + 8) * (min_size(p->n, F64_COLUMNS) + 8);
+    parallel_for(s->threads, p->batches * div_up(p->m, F64_ROWS) * div_up(p->n, F64_COLUMNS),
+                 20 + (double)area * (double)p->k / 50, blocks_f64, s);
+    return OK;
+}
+
+/* Rows of the result for integers, which have no tile, and wrap. */
 #define DEFINE_PLAIN_ROWS(name, type)                                                           \
     static void name(const void *context, size_t first, size_t last, int worker) {              \
         typedef type element;                                                                   \
@@ -149,18 +177,13 @@ static ov_status_e run_f32(const step *s) {
                     c[j] += a[k * p->a_depth] * b[k * p->b_depth + j * p->b_column];            \
         }                                                                                       \
     }
-DEFINE_PLAIN_ROWS(rows_f64, double)
 DEFINE_PLAIN_ROWS(rows_u32, uint32_t)
 DEFINE_PLAIN_ROWS(rows_u64, uint64_t)
 
 static ov_status_e run_plain(const step *s) {
     const matmul *p = s->params;
-    const element_type type = s->node->in[0]->type;
     parallel_for(s->threads, p->batches * p->m, 10 + (double)(p->n * p->k) / 2,
-                 type == F64            ? rows_f64
-                 : type_size(type) == 4 ? rows_u32
-                                        : rows_u64,
-                 s);
+                 type_size(s->node->in[0]->type) == 4 ? rows_u32 : rows_u64, s);
     return OK;
 }
 
@@ -187,8 +210,9 @@ static ov_status_e matmul_prepare(step *s) {
         p->batch.rank = p->a_batch.rank = p->b_batch.rank = 0;
     }
     s->params = p;
-    s->run = s->node->in[0]->type == F32 ? run_f32 : run_plain;
-    if (s->run == run_plain) return OK;
+    const element_type type = s->node->in[0]->type;
+    s->run = type == F32 ? run_f32 : type == F64 ? run_f64 : run_plain;
+    if (type != F32) return OK;
     const bool reads_in_place =
         p->b_column == 1 && n % GEMM_PANEL == 0 && (p->m <= FEW_ROWS || n * k <= SMALL_B);
     p->is_thin = thin_has_few_columns(k, n) ||

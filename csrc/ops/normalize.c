@@ -71,16 +71,15 @@ static void normalize_f64(const norm *how, size_t n, double *x) {
     if (how->kind != NORM_MOMENTS) {
         for (size_t i = 0; i < n; i++) center = x[i] > center ? x[i] : center;
         double ties = 0;
+        const bool logs = how->kind != NORM_SOFTMAX;
         for (size_t i = 0; i < n; i++) {
-            if (x[i] - center == 0)
-                ties++;
-            else
-                sum += exp(x[i] - center);
+            const double shifted = x[i] - center, power = exp(shifted);
+            ties += shifted == 0;
+            sum += shifted == 0 ? 0 : power;
+            x[i] = logs ? shifted : power;
         }
-        const double log_sum = log1p(sum + (ties - 1));
-        sum += ties;
-        for (size_t i = 0; i < n; i++)
-            x[i] = how->kind == NORM_SOFTMAX ? exp(x[i] - center) / sum : x[i] - center - log_sum;
+        sum = logs ? log1p(sum + (ties - 1)) : sum + ties;
+        for (size_t i = 0; i < n; i++) x[i] = logs ? x[i] - sum : x[i] / sum;
         return;
     }
     for (size_t i = 0; how->centered && i < n; i++) center += x[i];

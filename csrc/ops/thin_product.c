@@ -8,7 +8,7 @@ enum { FEW = 4, LEAST_LENGTH = 64, SPAN = 1024 /* columns of C that stay in L1 *
 
 #define NS_PER_FLOAT 0.04
 
-bool thin_has_few_columns(size_t k, size_t n) { return n <= FEW && k >= LEAST_LENGTH; }
+bool thin_has_few_columns(size_t k, size_t n) { return n <= FEW && k * FEW >= n * LEAST_LENGTH; }
 bool thin_has_few_rows(size_t m, size_t n) { return m <= FEW && n >= LEAST_LENGTH; }
 
 static void rows_by_few_columns(const void *context, size_t first, size_t last, int worker) {
