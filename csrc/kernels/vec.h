@@ -23,7 +23,11 @@
 #define UNROLL
 #else
 #define VEC_INLINE static inline __attribute__((always_inline))
+#if defined(__clang__) /* given a count, it unrolls before inlining has made the bound constant */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #endif
 
 #if defined(KERNEL_AVX512)
