@@ -26,17 +26,6 @@ VEC_INLINE void gemm_fetch_next(gemm_fetch *fetch) {
     fetch->at += fetch->step;
 }
 
-/* Brings in the lines of C and of the residual that a tile will end on. */
-VEC_INLINE void gemm_fetch_output(const gemm *g, size_t row, size_t rows, size_t column,
-                                  size_t columns) {
-    for (size_t i = row; i < row + rows; i++) {
-        for (size_t j = column; j < column + columns; j += GEMM_PANEL) {
-            __builtin_prefetch(g->c + i * g->c_stride + j, 1, 2);
-            if (g->residual) __builtin_prefetch(g->residual + i * g->residual_stride + j, 0, 2);
-        }
-    }
-}
-
 /* Where vector j of a row of B lies, from the row's first column in this tile. */
 VEC_INLINE size_t gemm_vector_offset(int j, size_t panel_stride) {
     return (size_t)(j * VF_LANES / GEMM_PANEL) * panel_stride + (size_t)(j * VF_LANES % GEMM_PANEL);

@@ -4,28 +4,31 @@
 
 #include "base/memory.h"
 #include "kernels/gemm_tile.h"
+#include "kernels/vec_permute.h"
+#include "kernels/vec_pinned.h"
 
 enum {
-    ROWS = VF_LANES / 2,
+    /* Fewer than ten sums leave the multiply-add units waiting on one another. */
+    ROWS = VF_LANES == 8 ? 5 : VF_LANES / 2,
     VECTORS = 2,
     COLUMNS = VECTORS * VF_LANES,
     /* In each group of k, 0 is paired with 2 and 1 with 3. The last two are plain. */
     GROUP = 6,
-    /* A block is tiles of ROWS rows: a header, and then for each k an element of each row. */
-    INVERSES = 0, /* in the header: what undoes each row's scale, or NaN for a plain row */
-    ROW_SUMS = 8,
+    /* A block is a header and then bands of BAND rows. A band is a header and then, for each k, an
+     * element of each row. A tile's rows may lie in two bands. */
+    BAND = VF_LANES / 2,
     HEADER = 16,
+    HAS_PLAIN_ROWS = 0, /* in the block's header */
+    INVERSES = 0,       /* in a band's: what undoes each row's scale, or NaN for a plain row */
+    ROW_SUMS = 8,
     CACHE_LINE = 64,
     MOST_FETCHED = 400 << 10,
     CACHED_OUTPUT = 64 << 10, /* floats; fetching a smaller C costs more than it saves */
 };
 
-static size_t tile_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * ROWS; }
-static size_t block_count(size_t m, size_t k) { return div_up(m, ROWS) * tile_count(k) + k * ROWS; }
-
-/* Tiles are as even as can be, since each fetches an equal part of what comes next. */
-static size_t tile_rows(size_t left) {
-    return left > 2 * (size_t)ROWS ? ROWS : left > ROWS ? div_up(left, 2) : left;
+static size_t band_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * BAND; }
+static size_t block_count(size_t m, size_t k) {
+    return HEADER + div_up(m, BAND) * band_count(k) + k * BAND;
 }
 
 /* The power of two at or below x, which is positive. */
@@ -120,37 +123,33 @@ static bool balance(size_t k, size_t n, float *packed, float *table, float *work
 }
 
 /* Each row's two lanes, added. */
-VEC_INLINE vf fold_halves(vf x) {
-    float twice[2 * VF_LANES];
-    vf_store(twice, x);
-    vf_store(twice + VF_LANES, x);
-    return x + vf_load(twice + ROWS);
-}
+VEC_INLINE vf fold_halves(vf x) { return x + vf_permute(x, x, vi_lane_numbers() ^ BAND); }
 
 /* Interleaves `count` elements of each row, under the scales of B's rows, and adds up their sizes.
  */
 VEC_INLINE void interleave(const float *const *a, size_t at, size_t count, const float *scales,
                            float *to, vf *squares, vi *bits) {
-    vf x[ROWS];
-    UNROLL for (size_t i = 0; i < ROWS; i++) {
+    vf x[BAND];
+    UNROLL for (size_t i = 0; i < BAND; i++) {
         x[i] = vf_load_upto(a[i] + at, count) * vf_load(scales + at);
     }
-    UNROLL for (int width = ROWS; width > 1; width /= 2) {
-        vf zipped[ROWS];
-        UNROLL for (size_t i = 0; i < ROWS / 2; i++) {
-            vf_zip(x[i], x[i + ROWS / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+    UNROLL for (int width = BAND; width > 1; width /= 2) {
+        vf zipped[BAND];
+        UNROLL for (size_t i = 0; i < BAND / 2; i++) {
+            vf_zip(x[i], x[i + BAND / 2], &zipped[2 * i], &zipped[2 * i + 1]);
         }
-        UNROLL for (size_t i = 0; i < ROWS; i++) { x[i] = zipped[i]; }
+        UNROLL for (size_t i = 0; i < BAND; i++) { x[i] = zipped[i]; }
     }
-    UNROLL for (size_t i = 0; i < ROWS; i++) {
-        vf_store(to + at * ROWS + i * VF_LANES, x[i]);
+    UNROLL for (size_t i = 0; i < BAND; i++) {
+        vf_store(to + at * BAND + i * VF_LANES, x[i]);
         squares[i % 2] = vf_fma(x[i], x[i], squares[i % 2]);
         *bits |= (vi)x[i];
     }
 }
 
-static void fill_tile(size_t k, const float *const *a, const float *table, float *tile) {
-    float *x = tile + HEADER;
+/* Gives false if some row has to be multiplied plainly. */
+static bool fill_band(size_t k, const float *const *a, const float *table, float *band) {
+    float *x = band + HEADER;
     vf squares[2] = {{0}}, pairs = vf_zero();
     vi bits = {0};
     size_t at = 0;
@@ -158,12 +157,14 @@ static void fill_tile(size_t k, const float *const *a, const float *table, float
         interleave(a, at, VF_LANES, table, x, squares, &bits);
     if (at < k) interleave(a, at, k - at, table, x, squares, &bits);
 
-    const vf mean = fold_halves(squares[0] + squares[1]) / (float)k;
+    const vf mean = fold_halves(squares[0] + squares[1]) * (1.5f / (float)k);
     const vi regular = (mean > 0x1p-80f) & (mean < 0x1p80f);
     const vi all_zero = fold_halves(vf_from_int(bits & INT32_MAX)) == 0.0f;
-    const vf inverse = vf_select(regular, power_below(vf_sqrt(mean) * 1.25f), vf_splat(1)),
-             scale = 1.0f / inverse;
-    for (at = 0; at + GROUP <= k; at += GROUP, x += (size_t)GROUP * ROWS) {
+    /* Powers of two near the root of the mean and its inverse, by arithmetic on exponents. */
+    const vu one = (vu)vf_splat(1);
+    const vf inverse = vf_select(regular, power_below((vf)(((vu)mean + one) >> 1)), vf_splat(1)),
+             scale = (vf)(one + one - (vu)inverse);
+    for (at = 0; at + GROUP <= k; at += GROUP, x += (size_t)GROUP * BAND) {
         const vf first = vf_load(x) * scale, second = vf_load(x + VF_LANES) * scale;
         pairs = vf_fma(first, second, pairs);
         vf_store(x, first);
@@ -171,9 +172,10 @@ static void fill_tile(size_t k, const float *const *a, const float *table, float
         vf_store(x + (size_t)2 * VF_LANES, vf_load(x + (size_t)2 * VF_LANES) * scale);
     }
     for (; at < k; at += 2, x += VF_LANES) vf_store(x, vf_load(x) * scale);
-    vf_store_n(tile + INVERSES,
-               vf_select(regular, inverse, vf_select(all_zero, vf_zero(), vf_splat(NAN))), ROWS);
-    vf_store_n(tile + ROW_SUMS, -fold_halves(pairs), ROWS);
+    vf_store_n(band + INVERSES,
+               vf_select(regular, inverse, vf_select(all_zero, vf_zero(), vf_splat(NAN))), BAND);
+    vf_store_n(band + ROW_SUMS, -fold_halves(pairs), BAND);
+    return !vi_any(~(regular | all_zero));
 }
 
 /* A row of A in one piece: its taps are joined in `spare` if need be. */
@@ -186,44 +188,61 @@ static const float *whole_row(const gemm *g, size_t row, float *spare) {
 }
 
 static void fill_block(const gemm *g, const float *table, float *block) {
-    float *spare = block + div_up(g->m, ROWS) * tile_count(g->k);
-    for (size_t row = 0; row < g->m; row += tile_rows(g->m - row), block += tile_count(g->k)) {
-        const float *a[ROWS];
-        for (size_t i = 0; i < ROWS; i++)
-            a[i] = i < tile_rows(g->m - row) ? whole_row(g, row + i, spare + i * g->k) : a[0];
-        fill_tile(g->k, a, table, block);
+    float *band = block + HEADER, *spare = band + div_up(g->m, BAND) * band_count(g->k);
+    block[HAS_PLAIN_ROWS] = 0;
+    for (size_t row = 0; row < g->m; row += BAND, band += band_count(g->k)) {
+        const float *a[BAND];
+        for (size_t i = 0; i < BAND; i++)
+            a[i] = row + i < g->m ? whole_row(g, row + i, spare + i * g->k) : a[0];
+        if (!fill_band(g->k, a, table, band)) block[HAS_PLAIN_ROWS] = 1;
     }
 }
 
-/* One tile's operands. `header` and `a` point at its first row. */
+/* One tile's operands. */
 typedef struct tile_work {
     const gemm *g;
-    const float *header, *a, *b, *columns;
+    const float *bands, *b, *columns;
     size_t second; /* where B's second vector is; 0 if there is none */
     size_t row, column;
     gemm_fetch fetch;
 } tile_work;
 
-VEC_INLINE void add_products(const int rows, gemm_sums sums, const float *a, const float *b,
-                             size_t second) {
+/* A row's place in the header of its band. */
+static const float *header_of(const tile_work *w, size_t row) {
+    return w->bands + row / BAND * band_count(w->g->k) + row % BAND;
+}
+
+/* `a` has each row's header, and `at` counts floats from there. */
+VEC_INLINE void add_products(const int rows, gemm_sums sums, const float *const *a, size_t at,
+                             const float *b, size_t second) {
     const vf right[VECTORS] = {vf_load(b), vf_load(b + second)};
     UNROLL for (int i = 0; i < rows; i++) {
-        const vf left = vf_splat(a[i]);
+        const vf left = vf_splat(a[i][at]);
         UNROLL for (int j = 0; j < VECTORS; j++) {
-            sums[i][j] = vf_fma(left, right[j], sums[i][j]);
+            sums[i][j] = vf_fma_pinned(left, right[j], sums[i][j]);
         }
     }
 }
 
-VEC_INLINE void add_pairs(const int rows, gemm_sums sums, const float *a, const float *b,
-                          size_t second) {
+/* With few registers, the second vector's factors come from the first's, by the difference of their
+ * columns. That frees the two registers that would hold A. */
+VEC_INLINE void add_pairs(const int rows, gemm_sums sums, const float *const *a, size_t at,
+                          const float *b, size_t second) {
+    const bool by_difference = VF_REGISTERS < 32;
     const float *later = b + (size_t)2 * GEMM_PANEL;
-    const vf b0[VECTORS] = {vf_load(b), vf_load(b + second)},
-             b1[VECTORS] = {vf_load(later), vf_load(later + second)};
+    vf b0[VECTORS] = {vf_load(b), vf_load(b + second)},
+       b1[VECTORS] = {vf_load(later), vf_load(later + second)};
+    if (by_difference) {
+        b0[1] -= b0[0];
+        b1[1] -= b1[0];
+    }
     UNROLL for (int i = 0; i < rows; i++) {
-        const vf a0 = vf_splat(a[i]), a1 = vf_splat(a[i + 2 * ROWS]);
+        const vf a0 = vf_splat(a[i][at]), a1 = vf_splat(a[i][at + (size_t)2 * BAND]);
+        vf x = a0, y = a1;
         UNROLL for (int j = 0; j < VECTORS; j++) {
-            sums[i][j] = vf_fma(a0 + b1[j], a1 + b0[j], sums[i][j]);
+            x = by_difference ? vf_add_pinned(x, b1[j]) : a0 + b1[j];
+            y = by_difference ? vf_add_pinned(y, b0[j]) : a1 + b0[j];
+            sums[i][j] = vf_fma_pinned(x, y, sums[i][j]);
         }
     }
 }
@@ -252,7 +271,7 @@ VEC_INLINE void fetch_ahead(bool alone, gemm_fetch *fetch, const float *b, size_
 
 /* Undoes the scales, adds the bias and stores. */
 VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired, gemm_sums sums,
-                            const tile_work *w) {
+                            const float *const *a, const tile_work *w) {
     const gemm *g = w->g;
     const size_t last = g->n - w->column - (size_t)(vectors - 1) * VF_LANES;
     UNROLL for (int j = 0; j < vectors; j++) {
@@ -260,41 +279,60 @@ VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired
         const vf scale = vf_load(table), column_sums = vf_load(table + GEMM_PANEL);
         const vf bias = g->bias ? gemm_load(g->bias + w->column, j, vectors, last) : vf_zero();
         UNROLL for (int i = 0; i < rows; i++) {
-            if (paired) sums[i][j] = (sums[i][j] - column_sums) * w->header[INVERSES + i];
+            if (paired) sums[i][j] = (sums[i][j] - column_sums) * a[i][INVERSES];
             sums[i][j] = vf_fma(sums[i][j], scale, bias);
         }
     }
     gemm_finish(rows, vectors, sums, g, w->row, w->column, last);
 }
 
-/* An `unhurried` tile has at most a cache line to fetch for each group. */
+VEC_INLINE void fetch_lines(const int rows, const float *at, size_t stride) {
+    UNROLL for (int i = 0; i < rows; i++, at += stride) {
+        __builtin_prefetch(at, 0, 2);
+        if (VF_LANES == GEMM_PANEL) __builtin_prefetch(at + GEMM_PANEL, 0, 2);
+    }
+}
+
+/* Brings in the lines of C and of the residual that a tile will end on. */
+VEC_INLINE void fetch_output(const int rows, const tile_work *w) {
+    const gemm *g = w->g;
+    fetch_lines(rows, g->c + w->row * g->c_stride + w->column, g->c_stride);
+    if (g->residual)
+        fetch_lines(rows, g->residual + w->row * g->residual_stride + w->column,
+                    g->residual_stride);
+}
+
+/* An `unhurried` tile has at most a cache line to fetch for each group, and starts at a multiple of
+ * ROWS. */
 VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhurried,
                               const tile_work *w) {
     const size_t k = w->g->k, second = w->second;
-    const float *a = w->a, *b = w->b;
+    const float *a[ROWS], *b = w->b;
     const bool alone = w->g->m <= ROWS;
     gemm_fetch fetch = w->fetch;
     gemm_sums sums;
     UNROLL for (int i = 0; i < rows; i++) {
-        sums[i][0] = sums[i][1] = vf_splat(paired ? w->header[ROW_SUMS + i] : 0);
+        a[i] = i && unhurried && ROWS == BAND ? a[0] + i : header_of(w, w->row + (size_t)i);
+        sums[i][0] = sums[i][1] = vf_splat(paired ? a[i][ROW_SUMS] : 0);
     }
-    size_t at = 0;
-    for (; paired && at + GROUP <= k;
-         at += GROUP, a += (size_t)GROUP * ROWS, b += (size_t)GROUP * GEMM_PANEL) {
+    if (w->g->m * w->g->c_stride > CACHED_OUTPUT) fetch_output(rows, w);
+    size_t at = HEADER;
+    for (const size_t end = at + k / GROUP * GROUP * BAND; paired && at < end;
+         at += (size_t)GROUP * BAND, b += (size_t)GROUP * GEMM_PANEL) {
         if (unhurried) __builtin_prefetch(fetch.at, 0, 2);
         if (unhurried) fetch.at += 2 * fetch.step;
         UNROLL for (size_t i = 0; i < 2; i++) {
             if (!unhurried) fetch_ahead(alone, &fetch, b + 3 * i * GEMM_PANEL, second);
-            add_pairs(rows, sums, a + i * ROWS, b + i * GEMM_PANEL, second);
-            __asm__ volatile("" : "+r"(a), "+r"(b)); /* mixing the two parts costs registers */
-            add_products(rows, sums, a + (4 + i) * ROWS, b + (4 + i) * GEMM_PANEL, second);
+            add_pairs(rows, sums, a, at + i * BAND, b + i * GEMM_PANEL, second);
+            add_products(rows, sums, a, at + (4 + i) * BAND, b + (4 + i) * GEMM_PANEL, second);
         }
     }
-    for (; at < k; at++, a += ROWS, b += GEMM_PANEL) add_products(rows, sums, a, b, second);
+    for (; at < HEADER + k * BAND; at += BAND, b += GEMM_PANEL)
+        add_products(rows, sums, a, at, b, second);
     if (second)
-        finish_tile(rows, VECTORS, paired, sums, w);
+        finish_tile(rows, VECTORS, paired, sums, a, w);
     else
-        finish_tile(rows, 1, paired, sums, w);
+        finish_tile(rows, 1, paired, sums, a, w);
 }
 
 #define DEFINE_TILE(rows) \
@@ -303,7 +341,7 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhu
 #if VF_LANES == 16
 #define TILES(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
 #elif VF_LANES == 8
-#define TILES(X) X(1) X(2) X(3) X(4)
+#define TILES(X) X(1) X(2) X(3) X(4) X(5)
 #else
 #define TILES(X) X(1) X(2)
 #endif
@@ -315,13 +353,21 @@ static __attribute__((noinline)) void unhurried_tile(const tile_work *w) {
 }
 
 static void multiply_row_by_row(tile_work w, size_t rows) {
-    for (size_t i = 0; i < rows; i++, w.header++, w.a++, w.row++) {
-        if (isnan(w.header[INVERSES]))
+    for (size_t i = 0; i < rows; i++, w.row++) {
+        if (isnan(header_of(&w, w.row)[INVERSES]))
             multiply_tile(1, false, false, &w);
         else
             tile_1(&w);
     }
 }
+
+static bool has_plain_row(const tile_work *w, size_t rows) {
+    while (rows && !isnan(header_of(w, w->row + rows - 1)[INVERSES])) rows--;
+    return rows;
+}
+
+/* Tiles are as even as can be, since each fetches an equal part of what comes next. */
+static size_t tile_rows(size_t left) { return div_up(left, div_up(left, ROWS)); }
 
 /* `size` bytes at `next` are fetched evenly over the strip's tiles. */
 static void multiply_strip(const gemm *g, const float *block, const float *columns, size_t column,
@@ -329,20 +375,16 @@ static void multiply_strip(const gemm *g, const float *block, const float *colum
     const size_t width = min_size(COLUMNS, g->n - column), turns = g->k / GROUP * 2;
     const size_t step = min_size(div_up(size, div_up(g->m, ROWS) * turns), (size_t)3 * CACHE_LINE);
     tile_work w = {g,
+                   block + HEADER,
                    .b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL,
                    .columns = columns + table_lanes(column),
                    .second = width > VF_LANES ? gemm_vector_offset(1, g->b_panel_stride) : 0,
                    .column = column,
                    .fetch = {size ? next : (const char *)g, step}};
-    for (; w.row < g->m;
-         w.row += tile_rows(g->m - w.row), block += tile_count(g->k), w.fetch.at += step * turns) {
-        const size_t rows = tile_rows(g->m - w.row);
-        const vf inverses = vf_load_n(block + INVERSES, rows);
-        if (g->m * g->c_stride > CACHED_OUTPUT) gemm_fetch_output(g, w.row, rows, column, width);
-        w.header = block;
-        w.a = block + HEADER;
-        if (vi_any(inverses != inverses))
-            multiply_row_by_row(w, rows); /* NOLINT(misc-redundant-expression) */
+    for (size_t rows; w.row < g->m; w.row += rows, w.fetch.at += step * turns) {
+        rows = tile_rows(g->m - w.row);
+        if (block[HAS_PLAIN_ROWS] != 0 && has_plain_row(&w, rows))
+            multiply_row_by_row(w, rows);
         else if (rows == ROWS && g->m > ROWS && 2 * step <= CACHE_LINE)
             unhurried_tile(&w);
         else
@@ -366,7 +408,6 @@ static void multiply(const gemm *g, const float *block, const float *columns) {
 }
 
 KERNEL_TABLE(paired_kernels) = {
-    .tile_rows = ROWS,
     .tile_columns = (size_t)(COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
     .balance = balance,
     .block_count = block_count,

@@ -20,7 +20,7 @@ static inline size_t pairing_offset(size_t k, size_t column) {
 }
 
 typedef struct paired_kernels {
-    size_t tile_rows, tile_columns;
+    size_t tile_columns;
     /* Balances a packed B in place and fills its table. Gives false, with B unchanged, if B is not
      * finite or has a column that is mostly near zero: the plain product is more exact there.
      * `work` holds k * GEMM_PANEL floats. */
