@@ -39,6 +39,21 @@ def _bytes_of(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
+def _pinned_memory(handle: CData, lender: Array | None) -> tuple[Array, Type]:
+    """A tensor's memory as an array that outlives it, and its type. Strings give only the type."""
+    pinned, info = _new_handle(lib.pyov_tensor_pin, handle), ffi.new("pyov_tensor_info_t *")
+    check(lib.pyov_tensor_get_info(pinned, info))
+    element_type = TYPES[info.type]
+    if element_type is Type.string:
+        return np.empty(0), element_type
+    owners = (pinned, lender)
+    memory = ffi.buffer(ffi.gc(info.data, lambda _: owners), info.byte_size)
+    if lender is not None and info.borrowed and not lender.flags.writeable:
+        memory = memoryview(memory).toreadonly()
+    dims = info.byte_size if element_type.bitwidth < 8 else ffi.unpack(info.dims, info.rank)
+    return np.ndarray(dims, element_type._dtype, memory), element_type
+
+
 class Tensor:
     """A dense tensor. It is made from one of:
 
@@ -207,17 +222,8 @@ class Tensor:
     @property
     def data(self) -> Array:
         """The tensor's memory. Packed types come as flat bytes, and strings as a copy."""
-        pinned = _new_handle(lib.pyov_tensor_pin, self._handle)
-        info = fetch("pyov_tensor_info_t", lib.pyov_tensor_get_info, pinned)
-        element_type = TYPES[info.type]
-        if element_type is Type.string:
-            return self.bytes_data
-        owners = (pinned, self._lender)
-        memory = ffi.buffer(ffi.gc(info.data, lambda _: owners), info.byte_size)
-        if info.borrowed and self._lender is not None and not self._lender.flags.writeable:
-            memory = memoryview(memory).toreadonly()
-        dims = info.byte_size if element_type.bitwidth < 8 else ffi.unpack(info.dims, info.rank)
-        return np.ndarray(dims, element_type._dtype, memory)
+        array, element_type = _pinned_memory(self._handle, self._lender)
+        return self.bytes_data if element_type is Type.string else array
 
     def _strings(self) -> list[bytes]:
         get, length = lib.pyov_tensor_get_string, ffi.new("size_t *")
@@ -323,6 +329,12 @@ def _widened(element_type: Type) -> Type:
     if element_type.is_real() or element_type is Type.nf4:
         return Type.f32
     return Type.i8 if element_type.is_signed() else Type.u8
+
+
+def values_of(handle: CData) -> Array:
+    """The elements of a tensor that C owns, as `Tensor._values` gives them."""
+    array, element_type = _pinned_memory(handle, None)
+    return array if element_type._native else Tensor._take(lib.pyov_tensor_pin, handle)._values()
 
 
 def tensor_of(value: object, element_type: Type, subject: str) -> Tensor:

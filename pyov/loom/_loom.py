@@ -12,7 +12,7 @@ from .._tensor import Tensor
 from .._types import TYPES
 from ..errors import MismatchError, NotFoundError
 from ._values import TypeShape, compiled, count_of, lend
-from ._weaver import Weaver, how_to_call
+from ._weaver import Op, Weaver, how_to_call
 
 
 class Loom:
@@ -48,6 +48,7 @@ class Loom:
         info = fetch("pyov_loom_info_t", lib.pyov_loom_get_info, self._handle)
         self.fingerprint: int = info.fingerprint
         self._kinds = [self._read_kind(kind) for kind in range(info.kind_count)]
+        self._ops: dict[str, Op] = {}
         self._calls = {name: how_to_call(self._op(name), self._kinds) for name in self._models}
 
     def _spec(self, keep: list[CData]) -> CData:
@@ -86,8 +87,13 @@ class Loom:
             TYPES[found.type], found.shape.dims[0 : found.shape.rank], decode(found.tag)
         )
 
-    def _op(self, name: str) -> CData:
-        return fetch("pyov_loom_op_info_t", lib.pyov_loom_find_op, self._handle, encode(name))
+    def _op(self, name: str) -> Op:
+        if type(name) is not str or name not in self._ops:
+            found = fetch("pyov_loom_op_info_t", lib.pyov_loom_find_op, self._handle, encode(name))
+            inputs = ffi.unpack(found.input_kinds, found.input_count)
+            outputs = ffi.unpack(found.output_kinds, found.output_count)
+            self._ops[name] = Op(found.index, inputs, outputs)
+        return self._ops[name]
 
     def _kind_of(self, type_shape: TypeShape) -> int:
         if type_shape not in self._kinds:
@@ -113,12 +119,10 @@ class Loom:
         return list(self._models)
 
     def inputs(self, op: str) -> list[TypeShape]:
-        info = self._op(op)
-        return [self._kinds[info.input_kinds[i]] for i in range(info.input_count)]
+        return [self._kinds[kind] for kind in self._op(op).input_kinds]
 
     def outputs(self, op: str) -> list[TypeShape]:
-        info = self._op(op)
-        return [self._kinds[info.output_kinds[i]] for i in range(info.output_count)]
+        return [self._kinds[kind] for kind in self._op(op).output_kinds]
 
     def weaver(self) -> Weaver:
         return Weaver(self)

@@ -6,12 +6,14 @@ import operator
 from dataclasses import dataclass
 from typing import Any, NewType
 
-from .._capi import CData, ffi, lib
+from numpy import ndarray
+
+from .._capi import CData, ffi
 from .._compiled_model import CompiledModel
 from .._config import Config
 from .._convert import as_array, convert_exactly
 from .._core import compile_model
-from .._tensor import Dims, Tensor, tensor_of
+from .._tensor import Dims, Tensor, tensor_of, values_of
 from .._types import Array, Type, TypeLike
 from ..errors import InvalidArgumentError, MismatchError
 
@@ -33,6 +35,8 @@ class TypeShape:
 
     def _memory_of(self, value: object, subject: str) -> Array:
         """The bytes of a constant. A number stands for any shape of one element."""
+        if type(value) is ndarray and value.shape == self.shape and self.type._native:
+            return convert_exactly(value, self.type._dtype, subject)
         if isinstance(value, Tensor):
             value = value._values()
         array = as_array(value, subject)
@@ -73,8 +77,7 @@ def lend(value: object, element_type: Type, subject: str) -> Tensor:
 
 def read_outputs(outputs: CData) -> list[Array]:
     """An array for each of a `pyov_outputs_t`, which they outlive."""
-    handles = (outputs.tensors[i] for i in range(outputs.tensor_count))
-    arrays = [Tensor._take(lib.pyov_tensor_pin, handle)._values() for handle in handles]
+    arrays = [values_of(outputs.tensors[i]) for i in range(outputs.tensor_count)]
     if not outputs.places:
         return arrays
     if len(arrays) == 1 and arrays[0].ndim > 1:

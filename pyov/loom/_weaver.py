@@ -35,13 +35,19 @@ _REDUCTIONS = {"sum": lib.PYOV_REDUCE_SUM, "mean": lib.PYOV_REDUCE_MEAN, "max": 
 _Call: TypeAlias = tuple[int, int, int, tuple[int, ...], Callable[[bytes, int], Any]]
 
 
-def how_to_call(op: CData, kinds: Sequence[TypeShape]) -> _Call:
+class Op(NamedTuple):
+    number: int
+    input_kinds: list[int]
+    output_kinds: list[int]
+
+
+def how_to_call(op: Op, kinds: Sequence[TypeShape]) -> _Call:
     """An op's index; the count and bytes of its arguments; those of them that are so small that a
     constant could pass for a result; and the reader of its results."""
-    rows = [kinds[op.input_kinds[i]] for i in range(op.input_count)]
+    rows = [kinds[kind] for kind in op.input_kinds]
     small = (i for i, row in enumerate(rows) if prod(row.shape) * row.type.size <= RESULT_SIZE)
-    reader = Struct(f"{RESULT_SIZE}s" * op.output_count).unpack_from
-    return op.index, len(rows), len(rows) * RESULT_SIZE, tuple(small), reader
+    reader = Struct(f"{RESULT_SIZE}s" * len(op.output_kinds)).unpack_from
+    return op.number, len(rows), len(rows) * RESULT_SIZE, tuple(small), reader
 
 
 def _with_numbers(args: Sequence[Any], small: Sequence[int]) -> tuple[bytes, int]:
@@ -162,21 +168,21 @@ class Weaver:
 
     def _list_more_results(self, op: str, first: int) -> tuple[Result, ...]:
         origin = fetch("pyov_weaver_info_t", lib.pyov_weaver_get_info, self._handle).origin
-        end = origin + 2 * first + self.loom._op(op).output_count + _FEWEST_LISTED
+        end = origin + 2 * first + len(self.loom._op(op).output_kinds) + _FEWEST_LISTED
         self._results = np.arange(origin, end, dtype=np.int64).tobytes()
         return tuple(self._calls[op][-1](self._results, first * RESULT_SIZE))
 
     def _call_with_constants(self, op: str, args: Sequence[Any]) -> tuple[Result, ...]:
         """Takes any argument, and raises what is wrong."""
-        info, subject = self.loom._op(op), f"op {op!r}"
+        index, kinds, output_kinds = self.loom._op(op)
         results = [Result(_pack(0))] * len(args)  # C refuses a wrong number of them
-        for i, value in enumerate(args if len(args) == info.input_count else ()):
+        for i, value in enumerate(args if len(args) == len(kinds) else ()):
             if type(value) is not bytes:
-                value = self._constant(info.input_kinds[i], value, f"{subject}: argument {i}")
+                value = self._constant(kinds[i], value, f"op {op!r}: argument {i}")
             results[i] = value
-        given = _numbered(results, subject)
-        first = fetch("pyov_result_t", lib.pyov_weaver_call, self._handle, info.index, *given)
-        return tuple(Result(_pack(first + i)) for i in range(info.output_count))
+        given = _numbered(results, f"op {op!r}")
+        first = fetch("pyov_result_t", lib.pyov_weaver_call, self._handle, index, *given)
+        return tuple([Result(_pack(first + i)) for i in range(len(output_kinds))])
 
     def _result(self, make: CData, *args: object) -> Result:
         out = ffi.new("pyov_result_t *")
@@ -211,9 +217,8 @@ class Weaver:
 
     def _reduce(self, how: str, results: Iterable[Result], type_shape: TypeShape | None) -> Result:
         kind = -1 if type_shape is None else self.loom._kind_of(type_shape)
-        return self._result(
-            lib.pyov_weaver_reduce, _REDUCTIONS[how], kind, *_numbered(results, how)
-        )
+        numbers, count = _numbered(results, how)
+        return self._result(lib.pyov_weaver_reduce, _REDUCTIONS[how], kind, numbers, count)
 
     def sum(self, results: Iterable[Result], type_shape: TypeShape | None = None) -> Result:
         """Element by element. No results give zeros, and need `type_shape`."""
@@ -270,7 +275,7 @@ class Weaver:
         )
         firsts = np.empty(len(nodes), np.int64)
         check(lib.pyov_weaver_call_forest(self._handle, forest, _pointer(firsts)))
-        return Forest(firsts, nodes, [self.loom._op(op).output_count for op in names])
+        return Forest(firsts, nodes, [len(self.loom._op(op).output_kinds) for op in names])
 
     def add_output(self, *results: Result) -> None:
         """Appends each result to what `run` gives."""
