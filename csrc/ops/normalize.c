@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "kernels/map_kernels.h"
 #include "kernels/reduce_kernels.h"
 #include "ops/axes.h"
 #include "ops/elementwise.h"
@@ -19,6 +20,7 @@ typedef struct normalization {
     size_t items;
     double cost;
     walker *across, *within; /* for f64 and for axes that are not adjacent */
+    map_kernel exp;          /* for f64 */
 } normalization;
 
 static void run_rows(const void *context, size_t first, size_t last, int worker) {
@@ -66,22 +68,32 @@ static void run_columns(const void *context, size_t first, size_t last, int work
     }
 }
 
-static void normalize_f64(const norm *how, size_t n, double *x) {
-    double center = how->kind == NORM_MOMENTS ? 0 : -INFINITY, sum = 0;
-    if (how->kind != NORM_MOMENTS) {
-        for (size_t i = 0; i < n; i++) center = x[i] > center ? x[i] : center;
-        double ties = 0;
-        const bool logs = how->kind != NORM_SOFTMAX;
-        for (size_t i = 0; i < n; i++) {
-            const double shifted = x[i] - center, power = exp(shifted);
-            ties += shifted == 0;
-            sum += shifted == 0 ? 0 : power;
-            x[i] = logs ? shifted : power;
-        }
-        sum = logs ? log1p(sum + (ties - 1)) : sum + ties;
-        for (size_t i = 0; i < n; i++) x[i] = logs ? x[i] - sum : x[i] / sum;
+static void softmax_f64(const normalization *p, size_t n, double *x) {
+    double center = -INFINITY, sum = 0, ties = 0;
+    for (size_t i = 0; i < n; i++) center = x[i] > center ? x[i] : center;
+    for (size_t i = 0; i < n; i++) x[i] -= center;
+    if (p->how.kind == NORM_SOFTMAX) {
+        enum { FEWEST_FOR_VECTORS = 8 };
+        if (n >= FEWEST_FOR_VECTORS)
+            p->exp.run(&p->exp, &(map_block){1, n, {(const char *)x}, .out = (char *)x});
+        else
+            for (size_t i = 0; i < n; i++) x[i] = exp(x[i]);
+        for (size_t i = 0; i < n; i++) sum += x[i];
+        for (size_t i = 0; i < n; i++) x[i] /= sum;
         return;
     }
+    for (size_t i = 0; i < n; i++) {
+        if (x[i] == 0)
+            ties++;
+        else
+            sum += exp(x[i]);
+    }
+    const double log_sum = log1p(sum + (ties - 1));
+    for (size_t i = 0; i < n; i++) x[i] -= log_sum;
+}
+
+static void standardize_f64(const norm *how, size_t n, double *x) {
+    double center = 0, sum = 0;
     for (size_t i = 0; how->centered && i < n; i++) center += x[i];
     center /= (double)n;
     for (size_t i = 0; i < n; i++) sum += (x[i] - center) * (x[i] - center);
@@ -116,8 +128,10 @@ static void run_gathered(const void *context, size_t first, size_t last, int wor
             move_group(p->within, size, (char *)s->in[0] + start, row, false);
             if (size == sizeof(float))
                 p->kernels->normalize_rows(&p->how, 1, n, row, row, NULL);
+            else if (p->how.kind == NORM_MOMENTS)
+                standardize_f64(&p->how, n, row);
             else
-                normalize_f64(&p->how, n, row);
+                softmax_f64(p, n, row);
             for (size_t j = 0; p->span && j < n; j++) {
                 const size_t channel = ((at.position + i) % p->groups * n + j) / p->span;
                 double *y = (double *)row + j;
@@ -136,6 +150,8 @@ static ov_status_e normalize_run(const step *s) {
 static ov_status_e plan_gathered(step *s, normalization *p, const shape *x, axis_set axes) {
     p->across = step_alloc(s, 2, sizeof(walker));
     if (!p->across) return fail_no_memory();
+    p->exp = (map_kernel){MAP_EXP, 1, .from = F64, .to = F64};
+    map_kernel_bind(&p->exp);
     p->within = p->across + 1;
     walker_init(p->across, 1);
     walker_init(p->within, 1);

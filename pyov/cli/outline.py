@@ -33,7 +33,7 @@ class Outline:
     weights: dict[str, Counter[str]] = field(default_factory=dict)
 
     def add_weights(self, type_name: str, size: int) -> None:
-        self.weights.setdefault(type_name, Counter()).update(tensors=1, bytes=size)
+        self.weights.setdefault(type_name, Counter()).update(tensors=1, bytes=min(size, 2**63))
 
 
 def port(name: str, type_name: str, shape: str) -> dict[str, str]:
