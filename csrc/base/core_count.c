@@ -54,8 +54,7 @@ static long physical_cores(void) {
     return count;
 }
 
-/* The tightest quota, in whole CPUs, of a control group and its parents under `mount`. In a
- * container the group's own path may not exist, and the mount's root is the group. */
+/* The tightest quota, in whole CPUs, of a control group and its parents under `mount`. */
 static long group_quota(const char *mount, const char *group) {
     char folder[PATH_MAX];
     long tightest = LONG_MAX;
@@ -74,6 +73,46 @@ static long group_quota(const char *mount, const char *group) {
     return tightest;
 }
 
+static bool lists_cpu(char *names) {
+    for (const char *name; (name = strsep(&names, ",\n"));)
+        if (strcmp(name, "cpu") == 0) return true;
+    return false;
+}
+
+/* The next field of a line of mountinfo, which has spaces and backslashes in octal; or "". */
+static char *next_field(char **line) {
+    char *field = *line ? strsep(line, " ") : "";
+    for (char *at = field; (at = strchr(at, '\\')) && strspn(at + 1, "01234567") >= 3; at++) {
+        *at = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+        memmove(at + 1, at + 4, strlen(at + 4) + 1);
+    }
+    return field;
+}
+
+/* A hierarchy may be mounted anywhere, and from any of its groups down, as containers do. */
+static long mounted_quota(const char *group, bool is_v2) {
+    long tightest = LONG_MAX;
+    FILE *stream = fopen("/proc/self/mountinfo", "re");
+    if (!stream) return tightest;
+    for (char line[2 * PATH_MAX]; fgets(line, sizeof line, stream);) {
+        char *rest = line;
+        for (int i = 0; i < 3; i++) next_field(&rest);
+        const char *root = next_field(&rest), *mount = next_field(&rest);
+        while (rest && strcmp(next_field(&rest), "-") != 0) {
+        }
+        if (strcmp(next_field(&rest), is_v2 ? "cgroup2" : "cgroup") != 0) continue;
+        next_field(&rest);
+        const size_t above = strcmp(root, "/") == 0 ? 0 : strlen(root);
+        if (*mount != '/' || !(is_v2 || lists_cpu(rest)) || strncmp(group, root, above) != 0 ||
+            (group[above] && group[above] != '/'))
+            continue;
+        const long quota = group_quota(mount, group + above);
+        if (quota < tightest) tightest = quota;
+    }
+    fclose(stream);
+    return tightest;
+}
+
 static long cgroup_quota(void) {
     long tightest = LONG_MAX;
     FILE *stream = fopen("/proc/self/cgroup", "re");
@@ -82,12 +121,10 @@ static long cgroup_quota(void) {
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
-        const char *group = strsep(&rest, "\n"), *mount = NULL;
-        if (!group) continue;
-        if (!*controllers) mount = "/sys/fs/cgroup";
-        for (const char *name; (name = strsep(&controllers, ","));)
-            if (strcmp(name, "cpu") == 0) mount = "/sys/fs/cgroup/cpu";
-        const long quota = mount ? group_quota(mount, group) : LONG_MAX;
+        const char *group = strsep(&rest, "\n");
+        const bool is_v2 = group && !*controllers;
+        if (!is_v2 && !(group && lists_cpu(controllers))) continue;
+        const long quota = mounted_quota(group, is_v2);
         if (quota < tightest) tightest = quota;
     }
     fclose(stream);

@@ -54,6 +54,8 @@ static void read_brand(void) {
 
 static void read_features(void) {
     enum { YMM_STATE = 0x06, ZMM_STATE = 0xE6, ZEN_FAMILY = 0x17 };
+    /* -mavx2 lets the compiler use these too, and a hypervisor can hide each by itself. */
+    enum { IMPLIED = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_AVX };
     const leaf basic = read_leaf(1, 0), extended = read_leaf(7, 0);
     const leaf later = extended.a >= 1 ? read_leaf(7, 1) : (leaf){0};
     uint32_t saved = 0, unused = 0; /* the registers that the system saves across switches */
@@ -61,7 +63,7 @@ static void read_features(void) {
     if (basic.c & bit_OSXSAVE) __asm__ volatile("xgetbv" : "=a"(saved), "=d"(unused) : "c"(0));
 
     bool *has = cpu.supported;
-    has[ISA_AVX2] = has_all(saved, YMM_STATE) && has_all(basic.c, bit_AVX | bit_FMA | bit_F16C) &&
+    has[ISA_AVX2] = has_all(saved, YMM_STATE) && has_all(basic.c, IMPLIED | bit_FMA | bit_F16C) &&
                     has_all(extended.b, bit_AVX2);
     has[ISA_AVX2_VNNI] = has[ISA_AVX2] && has_all(later.a, bit_AVXVNNI);
     has[ISA_AVX512] = has[ISA_AVX2] && has_all(saved, ZMM_STATE) &&
@@ -76,9 +78,11 @@ static void read_features(void) {
 static void read_brand(void) { memcpy(cpu.brand, "AArch64", sizeof "AArch64"); }
 
 static void read_features(void) {
+    /* The dot product needs -march=armv8.2-a, which allows the other three as well. */
+    const unsigned long dot = HWCAP_ASIMDDP | HWCAP_ASIMDRDM | HWCAP_ATOMICS | HWCAP_CRC32;
     const unsigned long features = getauxval(AT_HWCAP);
     cpu.supported[ISA_NEON] = features & HWCAP_ASIMD;
-    cpu.supported[ISA_NEON_DOT] = cpu.supported[ISA_NEON] && (features & HWCAP_ASIMDDP);
+    cpu.supported[ISA_NEON_DOT] = cpu.supported[ISA_NEON] && (features & dot) == dot;
 }
 #else
 static void read_brand(void) { memcpy(cpu.brand, "CPU", sizeof "CPU"); }
