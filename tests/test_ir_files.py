@@ -143,6 +143,12 @@ def test_bad_files_say_why(old, new, message, tmp_path):
         pyov.Core().read_model(write(tmp_path, XML.replace(old, new)))
 
 
+def test_means_that_openvino_would_subtract_are_not_ignored(tmp_path):
+    section = '<pre-process><channel id="0"><mean value="9"/></channel></pre-process></net>'
+    with pytest.raises(pyov.errors.UnsupportedError, match="pre-process"):
+        pyov.Core().read_model(write(tmp_path, XML.replace("</net>", section)))
+
+
 def test_missing_weights_are_named(tmp_path):
     with pytest.raises(pyov.OVError, match=r"model\.bin', does not exist"):
         pyov.Core().read_model(write(tmp_path, weights=None))

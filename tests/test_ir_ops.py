@@ -104,9 +104,9 @@ def packed_bags(b, reduction):
     return op(15, "EmbeddingBagPacked", b.normal(5, 4), indices, *weights, reduction=reduction)
 
 
-@case(("sum",), ("mean",))
-def offset_bags(b, reduction):
-    inputs = [b.normal(5, 4), b.feed(ints(0, 2, 3, 4, 1)), b.feed(ints(0, 2, 2, 4))]
+@case(("sum", 0), ("mean", 0), ("sum", 1))
+def offset_bags(b, reduction, first):
+    inputs = [b.normal(5, 4), b.feed(ints(0, 2, 3, 4, 1)), b.feed(ints(first, 2, 2, 4))]
     inputs += [np.int64(3), b.input(5)] if reduction == "sum" else []
     return op(15, "EmbeddingBagOffsets", *inputs, reduction=reduction)
 
@@ -144,6 +144,7 @@ def old_versions(b):
         op(1, "Gather", x, ints(2, 0), np.int64(1)),
         op(1, "Pad", x, ints(0, 0, 1, 2), ints(0, 0, 2, 1), pad_mode="reflect"),
         op(1, "Broadcast", b.input(3), ints(2, 3, 4), ints(1), mode="explicit"),
+        op(1, "Broadcast", b.input(3, 1), ints(2, 3, 4), np.uint8(0), mode="numpy"),
         op(1, "Range", np.float32(1), b.feed(np.float32(4)), np.float32(0.5)),
         op(1, "OneHot", b.feed(ints(1, -1)), np.int64(3), np.float32(2), np.float32(0), axis=-1),
         op(1, "Xor", b.feed([True, False]), b.feed([True, True]), auto_broadcast="numpy"),
@@ -168,6 +169,18 @@ def interpolate_1(b, mode, corners):
 def interpolate_4(b, by):
     inputs = b.input(1, 2, 4, 6), ints(8, 3), np.float32([2, 0.5]), ints(2, 3)
     return op(4, "Interpolate", *inputs, mode="linear_onnx", shape_calculation_mode=by)
+
+
+@case(("linear_onnx",), ("cubic",))
+def antialias_that_openvino_ignores(b, mode):
+    x, sizes, axes = b.input(1, 2, 9, 8), ints(4, 3), ints(2, 3)
+    common = {"mode": mode, "shape_calculation_mode": "sizes", "antialias": True}
+    first = {"axes": [2, 3], "mode": mode.removesuffix("_onnx"), "antialias": True}
+    return [
+        op(1, "Interpolate", x, sizes, **first),
+        op(4, "Interpolate", x, sizes, np.float32([1, 1]), axes, **common),
+        op(11, "Interpolate", x, sizes, axes, **common),
+    ]
 
 
 @case((False,), (True,))
@@ -324,6 +337,32 @@ def test_openvino_graph(name, tmp_path):
     source = tmp_path / "source.xml"
     openvino.save_model(openvino.Model(outputs, b.parameters), source, compress_to_fp16=False)
     check_both_ways(source, tmp_path, b.feeds, run_real(source, b.feeds))
+
+
+def aligned_sum(b):
+    return ops.add(b.input(2, 3, 3, 3), b.input(3, 3))
+
+
+PADDLE_AXIS = 'auto_broadcast="pdpd" auto_broadcast.auto_broadcast_axis='
+
+
+@pytest.mark.parametrize(
+    ("build", "old", "new"),
+    [
+        (aligned_sum, 'auto_broadcast="numpy"', PADDLE_AXIS + '"1"'),
+        (aligned_sum, 'auto_broadcast="numpy"', PADDLE_AXIS + '"-1"'),
+        (CASES["lstm_cell"], '"LSTMCell" version="opset4"', '"LSTMCell" version="opset1"'),
+        (CASES["gru_cell-True"], '"GRUCell" version="opset3"', '"GRUCell" version="experimental"'),
+        (CASES["mvn_1-False"], 'across_channels="false"', ""),
+    ],
+)
+def test_forms_that_other_tools_wrote(build, old, new, tmp_path):
+    b, path = Builder(), tmp_path / "model.xml"
+    model = openvino.Model(build(b).outputs(), b.parameters)
+    openvino.save_model(model, path, compress_to_fp16=False)
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    assert_same(run_ours(path, b.feeds), run_real(path, b.feeds))
 
 
 def onnx_graph(nodes, inputs, outputs, constants=None):

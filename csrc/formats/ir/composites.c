@@ -110,13 +110,13 @@ static void sum_bags(graph *g, const layer *l, value *bags, value *bag_count, si
     l->out[0] = y;
 }
 
-/* An index is in the bag whose number is that of the later offsets that it has reached. */
+/* An index is in the last bag whose offset it has reached, or in none. */
 static void offset_bags(graph *g, const layer *l) {
     value *offsets = emit_convert(g, l->in[2], I64), *count = dim_of(g, l->in[1], 0);
-    value *starts = count_into(g, emit_with_scalar(g, "Add", count, 1),
-                               slice_between(g, offsets, 0, 1, INT64_MAX));
+    value *starts = count_into(g, emit_with_scalar(g, "Add", count, 1), offsets);
     value *bags = slice_between(g, EMIT(g, "CumSum", starts), 0, 0, -1);
-    sum_bags(g, l, bags, dim_of(g, offsets, 0), 3);
+    sum_bags(g, l, bags, emit_with_scalar(g, "Add", dim_of(g, offsets, 0), 1), 3);
+    l->out[0] = slice_between(g, l->out[0], 0, 1, INT64_MAX);
 }
 
 static void segment_bags(graph *g, const layer *l) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "formats/build.h"
 #include "formats/ir/network.h"
 
 enum { MOST_LISTED = 40 };
@@ -20,7 +21,7 @@ static const lowering *find_lowering(const layer *l) {
 
 static bool is_supported(const layer *l) {
     if (l->role != LAYER_OPERATION) return true;
-    if (!l->opset || l->opset > LATEST_OPSET) return false;
+    if (!l->opset) return false;
     const lowering *row = find_lowering(l);
     if (row) return row->lower != NULL;
     const op_def *op = op_find(l->type);
@@ -132,8 +133,27 @@ void layer_give(const layer *l, const node *n) {
     for (size_t i = 0; i < min_size(l->out_count, n->out_count); i++) l->out[i] = n->out[i];
 }
 
+/* PaddlePaddle's rule lays the second operand along the axes of the first from a given one on. */
+static ov_status_e build_aligned(graph *g, layer *l) {
+    int64_t axis = -1;
+    TRY(read_optional_int(l->data, "auto_broadcast.auto_broadcast_axis", &axis));
+    if (axis != -1) {
+        const int room = known_rank(g, l->in[0]) - known_rank(g, l->in[1]);
+        TRY(graph_take_status(g));
+        if (axis < 0 || axis > room)
+            return fail(NETWORK_NOT_READ, "its broadcast axis is %" PRId64 ", expected -1 to %d",
+                        axis, room);
+        l->in[1] = append_axes(g, l->in[1], room - (int)axis);
+    }
+    layer_give(l, layer_add(g, l, l->type, l->in, 2, ATTRS(A_TEXT("auto_broadcast", "numpy"))));
+    return OK;
+}
+
 static ov_status_e build_operation(graph *g, layer *l) {
     const lowering *row = find_lowering(l);
+    const char *rule = xml_get(l->data, "auto_broadcast");
+    if (!row && rule && strcasecmp(rule, "pdpd") == 0 && l->in_count == 2)
+        return build_aligned(g, l);
     if (!row) {
         layer_give(l, layer_add(g, l, l->type, l->in, l->in_count, NULL));
         return OK;

@@ -13,11 +13,27 @@ ov_status_e layer_blame(const layer *l, ov_status_e status) {
 
 static int opset_of(const char *version) {
     static const char prefix[] = "opset";
-    if (version && strcmp(version, OWN_VERSION) == 0) return LATEST_OPSET;
+    if (version && strcmp(version, OWN_VERSION) == 0) return OWN_OPSET;
     if (!version || strncmp(version, prefix, strlen(prefix)) != 0) return 0;
     char *end;
     const long number = strtol(version + strlen(prefix), &end, 10);
-    return !*end && number > 0 && number < 1000 ? (int)number : 0;
+    return !*end && number > 0 && number <= LATEST_OPSET ? (int)number : 0;
+}
+
+static bool says(const xml_element *e, const char *attribute, const char *text) {
+    const char *given = xml_get(e, attribute);
+    return given && strcasecmp(given, text) == 0;
+}
+
+/* Model Optimizer wrote cells as "experimental" or in opset 1. They are those of opset 4, unless
+ * they use what that dropped: peepholes, coupled gates or another order of the gates. */
+static bool is_early_cell(const layer *l) {
+    if (strcasecmp(l->type, "GRUCell") == 0 || strcasecmp(l->type, "RNNCell") == 0)
+        return says(l->xml, "version", "experimental") || says(l->xml, "version", "extension");
+    return l->opset && l->opset < 4 && strcasecmp(l->type, "LSTMCell") == 0 &&
+           xml_count(xml_child(l->xml, "input"), "port") < 7 &&
+           (!xml_get(l->data, "weights_format") || says(l->data, "weights_format", "fico")) &&
+           !says(l->data, "input_forget", "true") && !says(l->data, "input_forget", "1");
 }
 
 ov_status_e layer_identify(ir_reader *reader, const xml_element *xml, layer *out) {
@@ -29,6 +45,7 @@ ov_status_e layer_identify(ir_reader *reader, const xml_element *xml, layer *out
                    .name = name ? name : "",
                    .opset = opset_of(xml_get(xml, "version"))};
     if (!type) return fail(NETWORK_NOT_READ, "layer '%.200s' has no type", out->name);
+    if (is_early_cell(out)) out->opset = 4;
     if (strcasecmp(type, "Parameter") == 0) out->role = LAYER_PARAMETER;
     if (strcasecmp(type, "Result") == 0) out->role = LAYER_RESULT;
     if (strcasecmp(type, "Const") == 0 || strcasecmp(type, "Constant") == 0)

@@ -3,7 +3,8 @@
 
 #include "formats/ir/text.h"
 
-enum { LATEST_OPSET = 17, REMEMBERED_WEIGHTS = 512 };
+/* Layers of our own version count as an opset after the latest. */
+enum { LATEST_OPSET = 17, OWN_OPSET, REMEMBERED_WEIGHTS = 512 };
 
 typedef struct ir_reader {
     arena memory;
@@ -32,7 +33,7 @@ typedef struct layer {
     const xml_element *xml, *data;
     const char *type, *name;
     int64_t id;
-    int opset; /* 0 if the version is not an opset */
+    int opset; /* 0 if the version is not a known opset */
     layer_role role;
     layer_port *inputs, *outputs;
     size_t in_count, out_count;

@@ -60,7 +60,7 @@ static ov_status_e add_info(graph *g, const xml_element *group, const char **pat
         if (depth == MAX_INFO_DEPTH)
             return fail(NETWORK_NOT_READ, "rt_info is nested more than %d deep", MAX_INFO_DEPTH);
         const char *name = xml_get(e, "name"), *text = xml_get(e, "value");
-        path[depth] = name && strcmp(e->name, "info") == 0 ? name : e->name;
+        path[depth] = name ? name : e->name;
         if (text)
             graph_append_info(g, &(graph_info){{path, depth + 1}, text});
         else
@@ -84,6 +84,10 @@ static ov_status_e read_root(ir_reader *reader, const xml_element *root) {
     if (reader->version != 10 && reader->version != 11)
         return fail(NETWORK_NOT_READ, "the IR version is %" PRId64 ", expected 10 or 11",
                     reader->version);
+    FOR_EACH_CHILD(e, xml_child(root, "pre-process"), "channel") {
+        if (xml_child(e, "mean"))
+            return fail(NOT_IMPLEMENTED, "means in a <pre-process> section are not supported");
+    }
     return network_check_support(reader, root);
 }
 

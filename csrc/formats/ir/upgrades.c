@@ -39,20 +39,39 @@ static void gather_nd_5(graph *g, const layer *l) {
     l->out[0] = y;
 }
 
+/* It is saved with a third input in every mode, which OpenVINO refuses in the newest version. */
+static void broadcast_1(graph *g, const layer *l) {
+    const bool mapped = strcasecmp(layer_attr(l, "mode")->text, "explicit") == 0;
+    layer_give(l, layer_add(g, l, "Broadcast", l->in, mapped ? l->in_count : 2, NULL));
+}
+
+/* OpenVINO heeds `antialias` in no other mode. */
+static const attr *antialias_for(const char *mode) {
+    static const attr without[] = {A_BOOL("antialias", false), {0}};
+    return strcasecmp(mode, "linear") == 0 ? NULL : without;
+}
+
+static void interpolate_11(graph *g, const layer *l) {
+    layer_give(l, layer_add(g, l, "Interpolate", l->in, l->in_count,
+                            antialias_for(layer_attr(l, "mode")->text)));
+}
+
 /* It has both sizes and scales, and an attribute says which count. */
 static void interpolate_4(graph *g, const layer *l) {
     const bool by_sizes = strcasecmp(layer_attr(l, "shape_calculation_mode")->text, "sizes") == 0;
     value *in[] = {l->in[0], l->in[by_sizes ? 1 : 2], l->in_count > 3 ? l->in[3] : NULL};
-    layer_give(l, layer_add(g, l, "Interpolate", in, l->in_count - 1, NULL));
+    layer_give(l, layer_add(g, l, "Interpolate", in, l->in_count - 1,
+                            antialias_for(layer_attr(l, "mode")->text)));
 }
 
 static void interpolate_1(graph *g, const layer *l) {
     const attr *axes = layer_attr(l, "axes");
     const char *mode = layer_attr(l, "mode")->text;
     const bool corners = layer_attr(l, "align_corners")->integer;
-    const bool linear = strcasecmp(mode, "linear") == 0;
+    if (strcasecmp(mode, "linear") == 0 && l->in[0]->shape.rank < 5) mode = "linear_onnx";
+    const bool antialias = layer_attr(l, "antialias")->integer && !antialias_for(mode);
     const attr *fixed =
-        ATTRS(A_TEXT("mode", linear && l->in[0]->shape.rank < 5 ? "linear_onnx" : mode),
+        ATTRS(A_TEXT("mode", mode), A_BOOL("antialias", antialias),
               A_TEXT("shape_calculation_mode", "sizes"), A_TEXT("nearest_mode", "simple"),
               A_TEXT("coordinate_transformation_mode", corners ? "align_corners" : "asymmetric"));
     value *listed = graph_add_ints(g, axes->ints, axes->count);
@@ -78,15 +97,18 @@ static void read_value(graph *g, const layer *l) { graph_fail(g, build_read_valu
 
 const lowering ir_upgrades[] = {
     {"BatchNormInference", 1, 4, 5, 5, NULL, batch_norm_1},
+    {"Broadcast", 1, 2, 2, 3, SCHEMA(A_TEXT("mode", "numpy")), broadcast_1},
     {"GatherND", 1, 7, 2, 2, SCHEMA(A_INT("batch_dims", 0)), gather_nd_5},
     {"Interpolate", 1, 3, 2, 2,
      SCHEMA(A_REQUIRED("axes", ATTR_INTS), A_REQUIRED("mode", ATTR_TEXT),
-            A_BOOL("align_corners", true)),
+            A_BOOL("align_corners", true), A_BOOL("antialias", false)),
      interpolate_1},
-    {"Interpolate", 4, 10, 3, 4, SCHEMA(A_REQUIRED("shape_calculation_mode", ATTR_TEXT)),
+    {"Interpolate", 4, 10, 3, 4,
+     SCHEMA(A_REQUIRED("shape_calculation_mode", ATTR_TEXT), A_TEXT("mode", "nearest")),
      interpolate_4},
+    {"Interpolate", 11, LATEST_OPSET, 2, 4, SCHEMA(A_TEXT("mode", "nearest")), interpolate_11},
     {"LSTMSequence", 1, 4, 0, 0, NULL, NULL},
-    {"MVN", 1, 5, 1, 1, SCHEMA(A_BOOL("across_channels", true), A_INTS("reduction_axes", NULL, 0)),
+    {"MVN", 1, 5, 1, 1, SCHEMA(A_BOOL("across_channels", false), A_INTS("reduction_axes", NULL, 0)),
      mvn_1},
     {"Range", 1, 3, 3, 3, NULL, range_1},
     {"ReadValue", 1, 0, 0, 1, NULL, read_value},
