@@ -168,7 +168,7 @@ def test_missing_empty_and_foreign_files(core, tmp_path):
     path = tmp_path / "model.onnx"
     with pytest.raises(MissingFileError, match=r"model\.onnx"):
         core.read_model(path)
-    for content, message in (b"", "empty"), (b"version https://git-lfs.github.com/", "ONNX"):
+    for content, message in (b"", "empty"), (b"version https://git-lfs.github.com/", "LFS"):
         path.write_bytes(content)
         with pytest.raises(InvalidModelError, match=message):
             core.read_model(path)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_text import assert_matches_ort, make_model, real, unknown_sizes, whole
+from onnx.reference import ReferenceEvaluator
+from onnx_text import as_array, assert_matches_ort, make_model, real, unknown_sizes, whole
 from support import assert_close, run_onnx, run_ort
 
 from pyov.errors import InvalidModelError, OVError
@@ -51,6 +52,143 @@ IMAGE = real(2, 4, 7, 6)
 )
 def test_opsets_and_attributes(opset, body, constants):
     assert_matches_ort(body, {"x": IMAGE}, constants, opset=opset)
+
+
+def declared_in_each_way(body, feeds, opset):
+    """Models with static shapes, unknown sizes and unknown ranks."""
+    for shape_of in (np.shape, unknown_sizes, lambda _: None):
+        yield make_model(body, feeds, opset=opset, shape_of=shape_of)
+
+
+HALVES = np.float16(real(2, 2, 3, scale=300))
+STATISTICS = {"s": real(2), "b": real(2), "m": real(2), "v": [1e5, 9e4]}
+ONE_CHANNEL = {"x": real(5), "s": [2.0], "b": [1.0], "m": [0.5], "v": [4.0]}
+LAYER = {"x": real(3, 2, 4), "w": real(1, 8, 4), "r": real(1, 8, 2), "h": real(1, 2, 2)}
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "feeds"),
+    [
+        (11, "y = Softmax <axis = -2> (x)", {"x": IMAGE}),
+        (16, "y = PRelu(x, s)", {"x": real(2, 3, 2, 3), "s": real(3)}),
+        (15, "y = Pow(x, e)", {"x": np.float16([-1, 1.01]), "e": [2049, 301]}),
+        (15, "y = BatchNormalization(x, s, b, m, v)", {"x": HALVES, **STATISTICS}),
+        (18, "y = LpNormalization(x)", {"x": [[1e-30, 2e-30], [0, 0], [3, -4]]}),
+        (18, "y = ReduceMean(x) y2 = ReduceL2(x)", {"x": np.int32([1.2e9, 1.6e9])}),
+        (18, "y = Slice(x, s, e, , t)", {"x": IMAGE, "s": [-9, 9], "e": [-20, 1], "t": [-1, -2]}),
+        (18, 'y = Einsum <equation = "i, j - > j i"> (a, b)', {"a": real(2), "b": real(3)}),
+        (
+            23,
+            "y = QuantizeLinear(x, s, z)",
+            {"x": np.float16(real(999, scale=20)), "s": np.float16(0.37), "z": np.int8(1)},
+        ),
+        (
+            20,
+            'y = GridSample <mode = "nearest", padding_mode = "reflection"> (x, g)',
+            {"x": real(1, 1, 4, 4), "g": np.round(real(1, 6, 6, 2) * 8) / 4},
+        ),
+        (
+            18,
+            "y = NonMaxSuppression(b, s, n)",
+            {"b": [[[0.0, 0, 1, 1], [2, 2, 3, 3]]], "s": [[[-np.inf, 0.5]]], "n": [5]},
+        ),
+        (
+            14,
+            "y, y2, y3 = LSTM <hidden_size = 2> (x, w, r, , n, h, h)",
+            {**LAYER, "n": np.int32([0, 2])},
+        ),
+        (  # as PyTorch exports unbind
+            18,
+            "n = Constant <value_int = 1> () s = SplitToSequence <axis = 1, keepdims = 0> (x, n)"
+            " y = SequenceAt(s, i)",
+            {"x": IMAGE, "i": -2},
+        ),
+        (
+            18,
+            "s = SequenceConstruct(x) t = SequenceInsert(s, v, i) u = SequenceInsert(t, v)"
+            " y = SequenceAt(u, j)",
+            {"x": IMAGE, "v": real(3), "i": -1, "j": 1},
+        ),
+    ],
+)
+def test_corners_agree_with_onnx_runtime(opset, body, feeds):
+    feeds = {name: as_array(value) for name, value in feeds.items()}
+    expected = run_ort(make_model(body, feeds, opset=opset), feeds, optimize=False)
+    for model in declared_in_each_way(body, feeds, opset):
+        for got, wanted in zip(run_onnx(model, feeds), expected, strict=True):
+            assert got.dtype == wanted.dtype
+            assert_close(got, wanted, 1e-3 if got.dtype == np.float16 else 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("body", "feeds"),
+    [
+        (
+            "MultiHeadAttention <num_heads = 2, unidirectional = 1> (q, k, k)",
+            {"q": real(2, 1, 8), "k": real(2, 2, 3, 4)},
+        ),
+        (
+            "MultiHeadAttention <num_heads = 2> (q, q, q, , m)",
+            {"q": real(2, 3, 8), "m": np.int32([3, 2, 0, 3, 6, 0, 3, 5])},
+        ),
+        (
+            "MatMulIntegerToFloat(a, b, s, t)",
+            {"a": whole("u1", 3, 3, high=127), "b": whole("i1", 3, 3), "s": real(3), "t": 0.5},
+        ),
+        (
+            "QLinearSoftmax <opset = 11> (x, s, z, t, z)",
+            {"x": np.uint8(np.eye(4)[None] * 200), "s": 0.1, "t": 1 / 256, "z": np.uint8(0)},
+        ),
+    ],
+)
+def test_corners_of_onnx_runtimes_own_ops(body, feeds):
+    assert_matches_ort("y = com.microsoft." + body, feeds)
+
+
+def test_batch_norm_takes_a_vector_as_one_channel():
+    assert_matches_ort("y = BatchNormalization(x, s, b, m, v)", ONE_CHANNEL)
+    body = "y, y2, y3 = BatchNormalization <training_mode = 1> (x, s, b, m, v)"
+    assert_matches_ort(body, ONE_CHANNEL)
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "x"),
+    [
+        (29, "y = MeanVarianceNormalization <axes: ints = []> (x)", IMAGE),
+        (18, "y = NonZero(x)", np.array(2, np.float32)),
+    ],
+)
+def test_corners_agree_with_the_reference(opset, body, x):
+    (expected,) = ReferenceEvaluator(make_model(body, {"x": x}, opset=opset)).run(None, {"x": x})
+    for model in declared_in_each_way(body, {"x": x}, opset):
+        assert_close(run_onnx(model, [x])[0], expected, 2e-5)
+
+
+def test_slopes_lay_along_the_channels_before_opset_7():
+    feeds = {"x": real(2, 3, 2, 3), "s": real(3)}
+    expected = np.where(feeds["x"] < 0, feeds["x"] * feeds["s"][:, None, None], feeds["x"])
+    for model in declared_in_each_way("y = PRelu(x, s)", feeds, 6):
+        assert_close(run_onnx(model, feeds)[0], expected, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("use", "lowest", "highest"),
+    [
+        ("y = SequenceAt(s, i)", -2, 1),
+        ("t = SequenceErase(s, i) y = ConcatFromSequence <axis = 0> (t)", -2, 1),
+        ("t = SequenceInsert(s, a, i) y = ConcatFromSequence <axis = 0> (t)", -2, 2),
+    ],
+)
+def test_positions_in_a_sequence_are_checked(use, lowest, highest):
+    feeds = {"a": real(2), "b": real(3), "i": np.array(0)}
+    model = make_model("s = SequenceConstruct(a, b) " + use, feeds)
+    for position in range(lowest - 2, highest + 3):
+        feeds["i"] = np.array(position)
+        if lowest <= position <= highest:
+            assert_close(run_onnx(model, feeds)[0], run_ort(model, feeds)[0], 0)
+        else:
+            with pytest.raises(OVError, match="outside"):
+                run_onnx(model, feeds)
 
 
 @pytest.mark.parametrize("body", ["y = Squeeze <axes = [0]> (x)", "y = ArgMax <axis = 1> (x)"])

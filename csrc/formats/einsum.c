@@ -51,7 +51,7 @@ static term parse_term(graph *g, const char **text, int hidden) {
             for (int i = hidden; i > 0; i--) push_label(g, &t, FIRST_LETTER - i);
             ellipsis = true;
             *text += 2;
-        } else if (**text != ' ') {
+        } else {
             REFUSE(g, PARAMETER_MISMATCH, "the equation has a stray '%c'", **text);
         }
     }
@@ -203,10 +203,17 @@ static operand contract(graph *g, operand a, operand b, const size_t *later) {
     return y;
 }
 
+static const char *without_spaces(graph *g, const char *text) {
+    char *copy = graph_alloc(g, strlen(text) + 1, 1);
+    for (char *to = copy; to && *text; text++)
+        if (*text != ' ') *to++ = *text;
+    return copy ? copy : "";
+}
+
 value *einsum_lower(graph *g, const char *equation, value *const *in, size_t count) {
     operand *operands = graph_alloc(g, count, sizeof *operands);
     size_t later[LABEL_COUNT] = {0}; /* the uses of each label that are still to come */
-    const char *text = equation;
+    const char *text = without_spaces(g, equation);
     for (size_t i = 0; i < count && g->status == OK; i++) {
         operands[i] = (operand){in[i], parse_operand(g, &text, in[i])};
         for (int k = 0; k < operands[i].term.rank; k++) later[operands[i].term.labels[k]]++;

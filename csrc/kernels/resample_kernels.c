@@ -208,6 +208,7 @@ static void locate(const grid_axis *axis, const float *coordinates, grid_taps *o
     for (size_t i = 0; i < GRID_CHUNK; i += VF_LANES) {
         vf x = vf_load(coordinates + i) + 1.0F;
         x = axis->align_corners ? x * 0.5F * (length - 1) : (x * length - 1.0F) * 0.5F;
+        if (axis->mode == GRID_NEAREST) x = vf_round(x); /* first: reflection would move a tie */
         if (axis->mode != GRID_CUBIC) x = pad_coordinates(axis, x);
         const vf whole = round_down(x), part = x - whole;
         if (axis->mode == GRID_NEAREST) {

@@ -110,8 +110,10 @@ static size_t suppress_list(const suppression *p, size_t list, void *memory) {
     candidate *heap = memory;
     float *kept = (float *)(heap + p->boxes);
     void *spare = kept + BOX_FIELDS * p->boxes;
-    const uint32_t *positions = spare;
+    uint32_t *positions = spare;
     size_t waiting = kernels->find_above(p->boxes, scores, p->least_score, spare), count = 0;
+    for (size_t i = 0; p->least_score == -INFINITY && i < p->boxes; i++) /* no threshold at all */
+        if (scores[i] == -INFINITY) positions[waiting++] = (uint32_t)i;
     for (size_t i = waiting; i-- > 0;)
         sift_down(heap, waiting, i, (candidate){scores[positions[i]], positions[i], 0});
     while (waiting && count < p->limit) {

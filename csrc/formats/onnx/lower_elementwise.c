@@ -29,8 +29,9 @@ static value *lower_mod(call *c) {
 
 static value *lower_pow(call *c) {
     graph *g = c->g;
-    const element_type base = c->in[0]->type;
-    const element_type type = type_is_integer(base) && type_is_real(c->in[1]->type) ? F64 : base;
+    const element_type base = c->in[0]->type, exponent = c->in[1]->type;
+    element_type type = type_is_integer(base) && type_is_real(exponent) ? F64 : base;
+    if ((base == F16 || base == BF16) && exponent != base) type = F32;
     value *y =
         emit_binary(g, "Power", emit_convert(g, c->in[0], type), emit_convert(g, c->in[1], type));
     return emit_convert(g, y, base);
@@ -140,11 +141,17 @@ static value *lower_leaky_relu(call *c) {
     return emit_binary(c->g, "PRelu", c->in[0], attr_like_input(c, "alpha", 0.01));
 }
 
-/* OpenVINO would lay a vector of slopes along axis 1, and ONNX along the last. */
+/* OpenVINO would lay a vector of slopes along axis 1. So did ONNX until opset 7, which lays it
+ * along the last. */
 static value *lower_prelu(call *c) {
+    graph *g = c->g;
     value *x = c->in[0], *slope = c->in[1];
-    if (slope->shape.rank == 1 && slope->shape.dims[0] != 1) slope = along_axis(c->g, slope, x, -1);
-    return emit_binary(c->g, "PRelu", x, slope);
+    if (c->opset >= 7 && slope->shape.rank == UNKNOWN)
+        slope =
+            emit_expand(g, slope, emit_expand(g, int_vector(g, 1), as_vector(g, rank_of(g, x))));
+    else if (c->opset >= 7 && slope->shape.rank == 1 && slope->shape.dims[0] != 1)
+        slope = along_axis(g, slope, x, -1);
+    return emit_binary(g, "PRelu", x, slope);
 }
 
 static value *lower_elu(call *c) {

@@ -9,12 +9,16 @@ static void need_default(call *c, const char *name, int64_t fallback) {
         REFUSE(c->g, NOT_IMPLEMENTED, "attribute '%s' is supported only at its default", name);
 }
 
-/* A vector holds the end of each batch entry's keys, and may go on with their starts. */
+/* A vector holds the end of each batch entry's keys, and may go on with their starts. One of any
+ * other length goes on with running totals, which say nothing new. */
 static value *padding_mask(graph *g, value *mask, value *key) {
     const int rank = known_rank(g, mask);
     if (rank == 1) {
         value *batch = dim_of(g, key, 0), *twice = emit_scale(g, batch, 2);
-        value *both = pad_axis(g, mask, 0, int_vector(g, 0), batch, NULL);
+        value *used =
+            emit_select(g, emit_binary(g, "Equal", shape_of(g, mask), twice), twice, batch);
+        value *both = pad_axis(g, emit_slice(g, mask, 0, int_vector(g, 0), used), 0,
+                               int_vector(g, 0), batch, NULL);
         return both_allow(
             g, length_mask(g, "Less", key, emit_slice(g, both, 0, int_vector(g, 0), batch)),
             length_mask(g, "GreaterEqual", key, emit_slice(g, both, 0, batch, twice)));
@@ -26,15 +30,15 @@ static value *padding_mask(graph *g, value *mask, value *key) {
                        rank == 2 ? INTS(g, 1, 2) : int_vector(g, 1));
 }
 
-/* On split operands. The keys and values include `past_key` and its values. */
-static value *masked_attention(call *c, value *const *qkv, value *past_key, value *mask,
-                               value *bias) {
+/* On split operands. The keys and values include the past ones, and end where the queries do. */
+static value *masked_attention(call *c, value *const *qkv, value *mask, value *bias) {
     graph *g = c->g;
     value *q = qkv[0], *k = qkv[1];
     const double blocked = real_attr(c, "mask_filter_value", -10000);
     if (mask) bias = mask_bias(g, bias, padding_mask(g, mask, k), q->type, blocked);
     if (flag_attr(c, "unidirectional", false)) {
-        value *allowed = window_mask(g, q, k, past_key ? dim_of(g, past_key, 2) : NULL, -1, 0);
+        value *earlier = emit_subtract(g, dim_of(g, k, 2), dim_of(g, q, 2));
+        value *allowed = window_mask(g, q, k, emit_with_scalar(g, "Maximum", earlier, 0), -1, 0);
         bias = mask_bias(g, bias, allowed, q->type, -INFINITY);
     }
     value *scores = add_optional(g, attention_scores(g, q, k, real_attr(c, "scale", 0)), bias);
@@ -46,20 +50,21 @@ static value *masked_attention(call *c, value *const *qkv, value *past_key, valu
 static value *attend_to_projection(call *c, value *projected, value *mask, value *past,
                                    value *bias) {
     graph *g = c->g;
-    value *sizes = ints_as_value(c, "qkv_hidden_sizes"), *qkv[3], *pasts[3] = {0};
+    value *sizes = ints_as_value(c, "qkv_hidden_sizes"), *qkv[3];
     const node *parts =
         sizes ? emit(g, "VariadicSplit", VALUES(projected, graph_add_int(g, 2), sizes), NULL)
               : emit_split(g, projected, 2, 3);
     need_default(c, "do_rotary", 0);
+    ignore_attr(c, "rotary_embedding_dim");
     need_default(c, "past_present_share_buffer", 0);
     for (size_t i = 0; i < 3; i++) {
-        if (past && i) pasts[i] = emit_gather(g, past, graph_add_int(g, (int64_t)i - 1), 0);
-        qkv[i] = after_past(g, pasts[i],
-                            split_heads(g, node_output(parts, i), need_count(c, "num_heads")));
+        value *own = past && i ? emit_gather(g, past, graph_add_int(g, (int64_t)i - 1), 0) : NULL;
+        qkv[i] =
+            after_past(g, own, split_heads(g, node_output(parts, i), need_count(c, "num_heads")));
     }
     if (wants_output(c, 1))
         set_output(c, 1, CONCAT(g, 0, emit_unsqueeze(g, qkv[1], 0), emit_unsqueeze(g, qkv[2], 0)));
-    return masked_attention(c, qkv, pasts[1], mask, bias);
+    return masked_attention(c, qkv, mask, bias);
 }
 
 static value *lower_projected_attention(call *c) {
@@ -93,7 +98,7 @@ static value *lower_multi_head_attention(call *c) {
         qkv[i] = after_past(g, in[PAST_KEY + i - 1], qkv[i]);
         set_output(c, i, qkv[i]);
     }
-    return masked_attention(c, qkv, in[PAST_KEY], in[MASK], in[SCORE_BIAS]);
+    return masked_attention(c, qkv, in[MASK], in[SCORE_BIAS]);
 }
 
 static value *rotate_at(call *c, value *x, value *const *tables, value *positions,

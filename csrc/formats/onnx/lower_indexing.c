@@ -62,6 +62,13 @@ static value *lower_compress(call *c) {
                 : emit_gather(g, as_vector(g, c->in[0]), kept, 0);
 }
 
+/* A scalar has no coordinates, where OpenVINO gives it one. */
+static value *lower_non_zero(call *c) {
+    graph *g = c->g;
+    value *x = c->in[0], *places = emit_unary(g, "NonZero", x);
+    return x->shape.rank > 0 ? places : emit_slice(g, places, 0, int_vector(g, 0), rank_of(g, x));
+}
+
 static value *lower_unique(call *c) {
     const onnx_attr *axis = find_attr(c, "axis", ONNX_INT);
     value *in[] = {c->in[0], axis ? graph_add_int(c->g, axis->integer) : NULL};
@@ -114,7 +121,7 @@ const lowering indexing_lowerings[] = {
     {"Gather", lower_gather, 2, 2, NULL, 0},
     {"GatherElements", lower_gather_elements, 2, 2, NULL, 0},
     {"GatherND", lower_gather_nd, 2, 2, NULL, 0},
-    {"NonZero", lower_directly, 1, 1, "NonZero", 0},
+    {"NonZero", lower_non_zero, 1, 1, NULL, 0},
     {"OneHot", lower_one_hot, 3, 3, NULL, 0},
     {"Scatter", lower_scatter, 3, 3, "ScatterElementsUpdate", 0},
     {"ScatterElements", lower_scatter, 3, 3, "ScatterElementsUpdate", 0},

@@ -1,5 +1,5 @@
 /* Normalisations. */
-#include <float.h>
+#include <math.h>
 
 #include "formats/onnx/lowering.h"
 
@@ -118,7 +118,7 @@ static value *train_batch_norm(call *c, double epsilon, double momentum) {
     return channel_affine(g, y, c->in[1], c->in[2]);
 }
 
-static value *lower_batch_norm(call *c) {
+static value *batch_norm(call *c) {
     graph *g = c->g;
     value **in = c->in;
     const double epsilon = real_attr(c, "epsilon", 1e-5), momentum = real_attr(c, "momentum", 0.9);
@@ -126,10 +126,20 @@ static value *lower_batch_norm(call *c) {
     if (flag_attr(c, "training_mode", false)) return train_batch_norm(c, epsilon, momentum);
     for (size_t i = 1; i < 5; i++) in[i] = emit_convert(g, in[i], in[0]->type);
     /* Without `spatial` the parameters cover every axis but the batch. */
-    if ((flag_attr(c, "spatial", true) || in[1]->shape.rank == 1) && in[0]->shape.rank != 1)
+    if (flag_attr(c, "spatial", true) || in[1]->shape.rank == 1)
         return emit(g, "BatchNormInference", in, 5, ATTRS(A_REAL("epsilon", epsilon)))->out[0];
     value *scale = emit_divide(g, in[1], root_of_sum(g, in[4], epsilon));
     return emit_add(g, emit_multiply(g, emit_subtract(g, in[0], in[3]), scale), in[2]);
+}
+
+/* A vector has one channel. Parameters of another type may not fit that of the data. */
+static value *lower_batch_norm(call *c) {
+    graph *g = c->g;
+    value *x = c->in[0];
+    if (x->type != c->in[1]->type || x->type != c->in[3]->type) c->in[0] = widened(g, x);
+    c->in[0] = append_axes(g, c->in[0], x->shape.rank == 1);
+    value *y = emit_convert(g, batch_norm(c), x->type);
+    return x->shape.rank == 1 ? as_vector(g, y) : y;
 }
 
 static value *group_norm(call *c, int64_t groups, double epsilon) {
@@ -162,11 +172,12 @@ static value *lower_group_norm(call *c) {
 
 static value *lower_mean_variance_norm(call *c) {
     value *axes = ints_as_value(c, "axes");
+    if (axes && !value_count(axes)) axes = axes_from(c->g, c->in[0], 0);
     return standardize(c->g, c->in[0], axes ? axes : INTS(c->g, 0, 2, 3),
                        real_attr(c, "epsilon", 1e-9), "OUTSIDE_SQRT");
 }
 
-/* A vector of zeros stays as it is. */
+/* A norm of zero, which may be one that underflowed, gives zeros. */
 static value *lower_lp_norm(call *c) {
     graph *g = c->g;
     const int64_t p = int_attr(c, "p", 2);
@@ -174,8 +185,8 @@ static value *lower_lp_norm(call *c) {
         return REFUSE(g, NETWORK_NOT_READ, "expected 1 or 2 for p, got %" PRId64, p);
     value *x = c->in[0], *axis = int_vector(g, int_attr(c, "axis", -1));
     value *norm = emit_reduce(g, p == 1 ? "ReduceL1" : "ReduceL2", x, axis, true);
-    return emit_divide(g, x,
-                       emit_with_scalar(g, "Maximum", norm, x->type == F64 ? DBL_MIN : FLT_MIN));
+    value *vanishes = emit_with_scalar(g, "Equal", norm, 0);
+    return emit_divide(g, x, emit_select(g, vanishes, scalar_like(g, x, INFINITY), norm));
 }
 
 static value *lower_lrn(call *c) {

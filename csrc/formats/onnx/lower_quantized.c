@@ -84,17 +84,24 @@ static value *lower_dequantize(call *c) {
                         type_attr(c, "output_dtype", scale->type == F8E8M0 ? F32 : scale->type));
 }
 
+/* Only a Convert is sure to round: ops on f16 and bf16 may keep their results in f32. */
+static value *rounded_to(graph *g, value *x, element_type precision) {
+    return emit_convert(g, emit_convert(g, x, precision), precision == F64 ? F64 : F32);
+}
+
 static value *lower_quantize(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *scale = c->in[1], *zero = c->in[2];
     const element_type type = type_attr(c, "output_dtype", zero ? zero->type : U8);
     const int64_t axis = int_attr(c, "axis", 1), block = int_attr(c, "block_size", 0);
     const bool saturate = flag_attr(c, "saturate", true), blocked = block > 0 && !is_single(scale);
-    const element_type precision = type_attr(c, "precision", F32);
+    const bool narrow =
+        c->opset >= 23 && !c->node->domain && (scale->type == F16 || scale->type == BF16);
+    const element_type precision = type_attr(c, "precision", narrow ? scale->type : F32);
     scale = blocked ? repeat_blocks(g, scale, x, axis, block) : for_axis(g, scale, x, axis);
     zero = blocked ? repeat_blocks(g, zero, x, axis, block) : for_axis(g, zero, x, axis);
-    x = emit_divide(g, emit_convert(g, x, precision), emit_convert(g, scale, precision));
-    x = emit_convert(g, x, F32);
+    x = emit_divide(g, rounded_to(g, x, precision), rounded_to(g, scale, precision));
+    x = emit_convert(g, rounded_to(g, x, precision), F32);
     if (type_is_integer(type)) return round_to(g, x, zero, type);
     if (zero) x = emit_add(g, x, emit_convert(g, zero, F32));
     return convert_saturating(g, x, type, saturate);
@@ -191,10 +198,11 @@ static value *lower_qgemm(call *c) {
     return emit_multiply(g, emit_convert(g, sum, F32), scale);
 }
 
+/* Either scale may be one for each column: ONNX Runtime's fusion does not tell them apart. */
 value *scaled_matmul(graph *g, quantized a, quantized b) {
     value *sum = integer_matmul(g, a, b, false, false);
     value *y = emit_multiply(g, emit_convert(g, sum, F32),
-                             product_scale(g, sum, a.scale, -2, b.scale, -1));
+                             product_scale(g, sum, a.scale, -1, b.scale, -1));
     return emit_convert(g, y, a.scale->type);
 }
 
@@ -233,6 +241,7 @@ static value *lower_qlinear(call *c) {
     for (size_t i = 0; i < count; i++) in[i] = dequantized_input(c, 3 * i);
     if (channels_last) in[0] = move_axis(g, in[0], -1, 1);
     c->opset = int_attr(c, "opset", c->opset);
+    if (!find_attr(c, "axis", ONNX_INT)) c->opset = NEWEST_OPSET; /* the default is the last axis */
     value *y = lower_as_target(c, in, count);
     return quantized_output(c, channels_last ? move_axis(g, y, 1, -1) : y, 3 * count,
                             c->in[0]->type);

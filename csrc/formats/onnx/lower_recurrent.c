@@ -242,8 +242,12 @@ static value *lower_recurrent(call *c, const cell *kind) {
         emit_peephole_layer(c, &l, out);
     else
         emit_layer(c, kind, &l, &a, out);
-    for (size_t i = 1; i <= kind->states; i++)
+    for (size_t i = 1; i <= kind->states; i++) {
+        if (c->in[LENGTHS]) /* a row of no steps has no last output, and gets zeros */
+            out[i] = emit_select(g, append_axes(g, emit_with_scalar(g, "Equal", l.lengths, 0), 2),
+                                 scalar_like(g, out[i], 0), out[i]);
         set_output(c, i, l.time_first ? TRANSPOSE(g, out[i], 1, 0, 2) : out[i]);
+    }
     return l.time_first ? TRANSPOSE(g, out[0], 2, 1, 0, 3) : TRANSPOSE(g, out[0], 0, 2, 1, 3);
 }
 

@@ -38,6 +38,13 @@ static value *lower_reduce(call *c) {
     return reduce_with(c, op, c->in[0]);
 }
 
+/* The sum behind a mean or a norm need not fit the type, though the result does. */
+static value *lower_reduce_widened(call *c) {
+    const element_type type = c->in[0]->type;
+    value *x = emit_convert(c->g, c->in[0], type == I32 || type == U32 ? I64 : type);
+    return emit_convert(c->g, reduce_with(c, c->row->target, x), type);
+}
+
 static value *lower_reduce_sum_square(call *c) {
     return reduce_with(c, "ReduceSum", emit_multiply(c->g, c->in[0], c->in[0]));
 }
@@ -116,7 +123,8 @@ static value *lower_softmax(call *c) {
     graph *g = c->g;
     value *x = c->in[0];
     const int64_t axis = int_attr(c, "axis", c->opset < 13 ? 1 : -1);
-    const bool merges = c->opset < 13 && axis != -1 && axis != x->shape.rank - 1;
+    const bool is_last = axis == -1 || (axis >= 0 && axis == x->shape.rank - 1);
+    const bool merges = c->opset < 13 && !is_last;
     if (merges && x->shape.rank != UNKNOWN) (void)known_axis(g, x, axis);
     if (merges)
         x = emit_reshape(g, x,
@@ -179,11 +187,11 @@ const lowering reduction_lowerings[] = {
     {"LogSoftmax", lower_softmax, 1, 1, "LogSoftmax", 0},
     {"NegativeLogLikelihoodLoss", lower_likelihood_loss, 2, 3, NULL, IN_F32},
     {"ReduceL1", lower_reduce, 1, 2, "ReduceL1", 0},
-    {"ReduceL2", lower_reduce, 1, 2, "ReduceL2", 0},
+    {"ReduceL2", lower_reduce_widened, 1, 2, "ReduceL2", 0},
     {"ReduceLogSum", lower_reduce_log_sum, 1, 2, NULL, IN_F32},
     {"ReduceLogSumExp", lower_reduce_log_sum_exp, 1, 2, NULL, IN_F32},
     {"ReduceMax", lower_reduce, 1, 2, "ReduceMax", 0},
-    {"ReduceMean", lower_reduce, 1, 2, "ReduceMean", 0},
+    {"ReduceMean", lower_reduce_widened, 1, 2, "ReduceMean", 0},
     {"ReduceMin", lower_reduce, 1, 2, "ReduceMin", 0},
     {"ReduceProd", lower_reduce, 1, 2, "ReduceProd", 0},
     {"ReduceSum", lower_reduce, 1, 2, "ReduceSum", 0},

@@ -52,10 +52,16 @@ static void splice(graph *g, value **cut, value *position, value *piece) {
     cut[1] = CONCAT(g, 0, lengths, slice_from(g, cut[1], position));
 }
 
+static void admit_rank(sequence *packed, const value *element) {
+    const int rank = element->shape.rank;
+    packed->mixes_ranks |= rank == UNKNOWN || (packed->rank != UNKNOWN && packed->rank != rank);
+    packed->rank = packed->mixes_ranks ? UNKNOWN : rank;
+}
+
 static void splice_packed(graph *g, sequence *packed, value *position, value *element) {
     splice(g, packed->parts, position, element ? as_vector(g, element) : NULL);
     splice(g, packed->parts + 2, position, element ? shape_of(g, element) : NULL);
-    if (element) packed->rank = element->shape.rank;
+    if (element) admit_rank(packed, element);
 }
 
 sequence *sequence_pack(scope *s, const sequence *from) {
@@ -71,17 +77,14 @@ sequence *sequence_pack(scope *s, const sequence *from) {
     }
     packed->form = SEQUENCE_PACKED;
     packed->rank = UNKNOWN;
-    if (from->part_count) {
-        packed->type = from->parts[0]->type;
-        packed->rank = from->parts[0]->shape.rank;
-    }
+    if (from->part_count) packed->type = from->parts[0]->type;
     value **pieces = (value **)scope_alloc(s, 1 + from->part_count, sizeof(value *));
     for (size_t i = 0; pieces && i < PACKED_PARTS; i++) {
         pieces[0] = graph_add_data(g, i ? I64 : packed->type, &SHAPE(0), NULL);
         for (size_t k = 0; k < from->part_count; k++) {
             value *piece = i < 2 ? as_vector(g, from->parts[k]) : shape_of(g, from->parts[k]);
             pieces[1 + k] = i % 2 ? shape_of(g, piece) : piece;
-            if (from->parts[k]->shape.rank != packed->rank) packed->rank = UNKNOWN;
+            admit_rank(packed, from->parts[k]);
         }
         packed->parts[i] = emit_concat(g, 0, pieces, 1 + from->part_count);
     }
@@ -111,11 +114,15 @@ static value *length_of(graph *g, const sequence *s) {
     return shape_of(g, s->parts[1]);
 }
 
-/* A position as an i64 vector, counted from the front. */
-static value *from_front(graph *g, const sequence *s, value *position) {
+/* A position as an i64 vector, counted from the front. The Gather fails for one that is out of
+ * range. An insertion has one more place, which negative positions do not count. */
+static value *from_front(graph *g, const sequence *s, value *position, bool inserts) {
     position = emit_convert(g, as_vector(g, position), I64);
-    return emit_select(g, emit_with_scalar(g, "Less", position, 0),
-                       emit_add(g, position, length_of(g, s)), position);
+    if (inserts)
+        position = emit_subtract(g, position,
+                                 emit_convert(g, emit_with_scalar(g, "Less", position, 0), I64));
+    return emit_gather(g, emit_iota(g, emit_with_scalar(g, "Add", length_of(g, s), inserts)),
+                       position, 0);
 }
 
 /* Whether the position is a constant in a listed sequence. It must be below `limit`. */
@@ -163,7 +170,7 @@ static value *lower_sequence_at(call *c) {
     if (!s) return NULL;
     if (s->form == SEQUENCE_CUT && s->drops_axis)
         return emit_gather(g, s->parts[0], as_scalar(g, c->in[1]), s->axis);
-    value *position = from_front(g, s, c->in[1]);
+    value *position = from_front(g, s, c->in[1], false);
     if (s->form == SEQUENCE_CUT) return piece_at(g, s->parts, s->axis, position);
     return emit_reshape(g, piece_at(g, s->parts, 0, position), shape_at(g, s, position));
 }
@@ -177,7 +184,8 @@ static value *change_sequence(call *c, value *position, value *element) {
     const size_t places = s->part_count + (element != NULL);
     if (position ? !listed_position(g, s, position, places, &at) : s->form != SEQUENCE_LISTED) {
         sequence *packed = sequence_pack(c->scope, s);
-        if (packed) splice_packed(g, packed, position ? from_front(g, s, position) : NULL, element);
+        if (position) position = from_front(g, s, position, element != NULL);
+        if (packed) splice_packed(g, packed, position, element);
         return give(c, packed);
     }
     sequence *list = sequence_like(c->scope, s, element ? places : places - 1);
@@ -207,8 +215,13 @@ static value *lower_split_to_sequence(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *split = c->in[1] ? emit_convert(g, c->in[1], I64) : graph_add_int(g, 1);
     const int64_t axis = int_attr(c, "axis", 0);
-    const bool drops_axis = !flag_attr(c, "keepdims", true) && !c->in[1];
     const bool listed = known_rank(g, split) > 0;
+    /* By the specification a `split` overrides keepdims. But PyTorch exports unbind with a split
+     * of 1, and relies on ONNX Runtime to drop the axis. */
+    int64_t length;
+    const bool drops_axis = !flag_attr(c, "keepdims", true) && !listed &&
+                            (!c->in[1] || value_is_constant(c->in[1])) &&
+                            value_int_at(split, 0, &length) && length == 1;
     if (listed && split->shape.dims[0] > 0 && split->shape.dims[0] <= LONGEST_LISTED_SPLIT) {
         const node *n = emit(g, "VariadicSplit", VALUES(x, graph_add_int(g, axis), split), NULL);
         return give_list(c, n->out, n->out_count);

@@ -122,11 +122,29 @@ static value *lower_split(call *c) {
     return NULL;
 }
 
+static bool may_be_below(const value *v, int64_t bound) {
+    int64_t x;
+    size_t i = 0;
+    while (value_is_constant(v) && value_int_at(v, i, &x) && x >= bound) i++;
+    return !value_is_constant(v) || i < value_count(v);
+}
+
+/* A backward slice that starts before the first element takes that element; in Python and in our
+ * op it takes nothing. */
+static value *clamp_starts(graph *g, value *x, value *starts, value *axes) {
+    value *dims =
+        emit_gather(g, shape_of(g, x), axes ? axes : emit_iota(g, shape_of(g, starts)), 0);
+    return emit_binary(g, "Maximum", starts,
+                       emit_convert(g, emit_unary(g, "Negative", dims), starts->type));
+}
+
 static value *lower_slice(call *c) {
     graph *g = c->g;
     value *starts = need_input_or_ints(c, 1, "starts"), *ends = need_input_or_ints(c, 2, "ends");
     value *axes = input_or_ints(c, 3, "axes"), *steps = input_or_ints(c, 4, "steps");
     const int64_t count = shape_dim(&starts->shape, 0);
+    if (steps && may_be_below(steps, 0) && may_be_below(starts, -1))
+        starts = clamp_starts(g, c->in[0], starts, axes);
     if (!steps && count >= 0 && count <= MAX_RANK) {
         void *ones;
         steps = graph_add_blank(g, starts->type, &SHAPE(count), &ones);

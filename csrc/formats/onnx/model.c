@@ -25,8 +25,8 @@ ov_status_e model_keep(onnx_model *m, buffer *b) {
 }
 
 /* Seeded by an address, so that a file cannot choose names that collide. */
-static uint32_t hash_text(const onnx_model *m, const char *text, size_t length) {
-    uint64_t hash = (uintptr_t)m ^ length;
+static uint32_t hash_text(const char *text, size_t length) {
+    uint64_t hash = (uintptr_t)&model_keep ^ length;
     for (size_t at = 0; at < length; at += 8) {
         uint64_t word = 0;
         if (length - at >= 8)
@@ -58,7 +58,7 @@ static bool grow_buckets(onnx_model *m) {
 symbol *symbol_intern(onnx_model *m, const char *text, size_t length) {
     if (!text || !length) return NULL;
     if (m->symbol_count == m->bucket_count && !grow_buckets(m)) return NULL;
-    const uint32_t hash = hash_text(m, text, length);
+    const uint32_t hash = hash_text(text, length);
     symbol **bucket = &m->buckets[hash & (m->bucket_count - 1)];
     for (symbol *s = *bucket; s; s = s->next)
         if (s->hash == hash && s->length == length && !memcmp(s->text, text, length)) return s;

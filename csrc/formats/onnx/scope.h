@@ -17,7 +17,8 @@ typedef struct sequence {
     value **parts;
     size_t part_count;
     element_type type;
-    int rank; /* of the elements of a packed sequence, or UNKNOWN */
+    int rank;         /* of the elements of a packed sequence, or UNKNOWN */
+    bool mixes_ranks; /* tells an unknown rank from that of a packed sequence with no elements */
     int64_t axis;
     bool drops_axis;
 } sequence;
