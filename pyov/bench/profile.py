@@ -1,11 +1,12 @@
 """Where an inference spends its time, by node and by kernel."""
 
 import itertools
-import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from numpy import median
 
 from .engines import Feed
 
@@ -43,7 +44,7 @@ def profile(request: Any, feeds: Sequence[Feed], call_ms: float) -> list[Step]:
             info.node_type,
             info.exec_type,
             info.shapes,
-            statistics.median(times[index, info.node_name]) / 1e6,
+            float(median(times[index, info.node_name])) / 1e6,
         )
         for index, info in enumerate(last)
     ]

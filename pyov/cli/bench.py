@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -134,7 +133,7 @@ class _Bench:
 def _rows(feeds: Sequence[Feed]) -> float:
     """The first input's mean batch size."""
     firsts = [next(iter(feed.values()), np.empty(())) for feed in feeds]
-    return statistics.fmean(len(array) if array.ndim > 1 else 1 for array in firsts)
+    return sum(len(array) if array.ndim > 1 else 1 for array in firsts) / len(firsts)
 
 
 def _print_summary(results: dict[str, Any]) -> None:

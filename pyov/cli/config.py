@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import hashlib
 import os
 import shlex
 from pathlib import Path
@@ -54,6 +53,8 @@ def _facts(library: Path) -> dict[str, str]:
 
 def _stand_in(library: Path, chosen: str) -> Path:
     """A folder of symbolic links, made on demand because a wheel cannot hold any."""
+    import hashlib
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     installation = hashlib.sha256(bytes(library)).hexdigest()[:12]
     folder = Path(chosen or cache / f"pyov/openvino-{installation}").absolute()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
@@ -66,6 +65,8 @@ def write_array(file: BinaryIO, suffix: str, array: Array) -> None:
 
 def write_arrays(file: BinaryIO, arrays: Mapping[str, Array]) -> None:
     """As numpy.savez does, which would take an array called "file" for its own argument."""
+    import zipfile
+
     with zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
