@@ -30,7 +30,9 @@ def heads_of(x, heads, order):
     return ops.transpose(ops.reshape(x, np.array([0, 0, heads, -1]), True), np.array(order))
 
 
-@pytest.mark.parametrize("queries,keys,depth", [(1, 1, 4), (5, 37, 15), (200, 50, 32)])
+@pytest.mark.parametrize(
+    "queries,keys,depth", [(1, 1, 4), (2, 3, 70), (3, 70, 21), (5, 37, 15), (200, 50, 32)]
+)
 @pytest.mark.parametrize("form", ["plain", "keys", "heads", "causal", "select", "guarded"])
 def test_masks_and_sizes(form, queries, keys, depth):
     rng = np.random.default_rng(0)

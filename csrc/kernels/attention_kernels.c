@@ -2,46 +2,61 @@
 
 #include <math.h>
 
-#include "kernels/vec_math.h"
+#include "kernels/vec_fold.h"
 
-/* The lanes after the last key become -inf. */
-VEC_INLINE float bias_row(size_t keys, float *scores, vf scale, const float *mask) {
+/* A row of scores, with what turns them into the arguments of softmax. */
+typedef struct score_row {
+    float *scores;
+    const float *mask;
+    size_t keys;
+    vf scale;
+} score_row;
+
+/* The lanes after the first n are -inf. */
+VEC_INLINE vf biased(const score_row *r, size_t at, size_t n) {
+    const vf s = vf_fma(vf_load_upto(r->scores + at, n), r->scale,
+                        r->mask ? vf_load_upto(r->mask + at, n) : vf_zero());
+    return n < VF_LANES ? vf_keep_n(s, n, -INFINITY) : s;
+}
+
+VEC_INLINE vf largest_of_row(const score_row *r) {
     vf largest = vf_splat(-INFINITY);
     size_t j = 0;
-    for (; j + VF_LANES <= keys; j += VF_LANES) {
-        const vf s = vf_fma(vf_load(scores + j), scale, mask ? vf_load(mask + j) : vf_zero());
-        vf_store(scores + j, s);
-        largest = vf_max(s, largest);
-    }
-    if (j < keys) {
-        const vf biased = vf_fma(vf_load_n(scores + j, keys - j), scale,
-                                 mask ? vf_load_n(mask + j, keys - j) : vf_zero());
-        const vf s = vf_keep_n(biased, keys - j, -INFINITY);
-        vf_store(scores + j, s);
-        largest = vf_max(s, largest);
-    }
-    return vf_largest(largest);
+    for (; j + VF_LANES <= r->keys; j += VF_LANES)
+        largest = vf_max(biased(r, j, VF_LANES), largest);
+    return j < r->keys ? vf_max(biased(r, j, r->keys % VF_LANES), largest) : largest;
 }
 
-/* Weights that would be subnormal, and slow the next product, become 0. */
-VEC_INLINE float exponentiate_row(size_t keys, float *scores, float largest) {
+/* Weights are never subnormal, which would slow the next product. */
+VEC_INLINE vf exponentiate(const score_row *r, size_t at, size_t n, float largest) {
+    const vf weights = vf_exp2_flushing((biased(r, at, n) - largest) * (float)M_LOG2E);
+    vf_store(r->scores + at, weights);
+    return weights;
+}
+
+VEC_INLINE vf exponentiate_row(const score_row *r, float largest) {
     vf sum = vf_zero();
-    for (size_t j = 0; j < keys; j += VF_LANES) {
-        const vf x = (vf_load(scores + j) - largest) * 1.44269504f;
-        const vf weight =
-            vf_select(x < -120.0f, vf_zero(), vf_exp2_bounded(vf_max(vf_splat(-120), x)));
-        vf_store(scores + j, weight);
-        sum += weight;
-    }
-    return vf_sum(sum);
+    size_t j = 0;
+    for (; j + VF_LANES <= r->keys; j += VF_LANES) sum += exponentiate(r, j, VF_LANES, largest);
+    return j < r->keys ? sum + exponentiate(r, j, r->keys % VF_LANES, largest) : sum;
 }
 
+/* Rows go VF_LANES at a time, so that they share the work of folding across lanes. */
 static void weigh(size_t rows, size_t keys, float *scores, size_t stride, float scale,
                   const float *const *masks, float *inverses) {
-    for (size_t i = 0; i < rows; i++)
-        inverses[i] = bias_row(keys, scores + i * stride, vf_splat(scale), masks ? masks[i] : NULL);
-    for (size_t i = 0; i < rows; i++)
-        inverses[i] = 1 / exponentiate_row(keys, scores + i * stride, inverses[i]);
+    for (size_t first = 0; first < rows; first += VF_LANES) {
+        const size_t count = min_size(VF_LANES, rows - first);
+        vf parts[VF_LANES] = {{0}}, totals = vf_zero();
+        UNROLL for (int summing = 0; summing < 2; summing++) {
+            for (size_t i = 0; i < count; i++) {
+                const score_row r = {scores + (first + i) * stride, masks ? masks[first + i] : NULL,
+                                     keys, vf_splat(scale)};
+                parts[i] = summing ? exponentiate_row(&r, totals[i]) : largest_of_row(&r);
+            }
+            totals = fold_across(summing ? REDUCE_SUM : FOLD_PEAK, parts, VF_LANES);
+        }
+        vf_store_n(inverses + first, 1.0f / totals, count);
+    }
 }
 
 static void scale_rows(size_t rows, size_t columns, const float *from, size_t from_stride,

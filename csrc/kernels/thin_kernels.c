@@ -1,7 +1,7 @@
 #include "kernels/thin_kernels.h"
 
 #include "base/memory.h"
-#include "kernels/vec.h"
+#include "kernels/vec_fold.h"
 
 enum { AT_ONCE = 4 };
 
@@ -13,21 +13,32 @@ VEC_INLINE void add_dots(const float *const *rows, const float *x, size_t at, si
     }
 }
 
+/* The products of x with AT_ONCE rows from `first` on, still spread over lanes. */
+VEC_INLINE void dot_some(size_t k, float_rows many, size_t first, const float *x, vf *parts) {
+    const float *rows[AT_ONCE];
+    for (size_t r = 0; r < AT_ONCE; r++)
+        rows[r] = many.at + min_size(first + r, many.count - 1) * many.stride;
+    vf sums[AT_ONCE] = {{0}};
+    size_t at = 0;
+    for (; at + VF_LANES <= k; at += VF_LANES) add_dots(rows, x, at, VF_LANES, sums);
+    if (at < k) add_dots(rows, x, at, k % VF_LANES, sums);
+    UNROLL for (size_t r = 0; r < AT_ONCE; r++) { parts[r] = sums[r]; }
+}
+
 static void dot_rows(size_t k, float_rows many, float_rows few, float *c, size_t many_step,
                      size_t few_step) {
-    for (size_t i = 0; i < many.count; i += AT_ONCE) {
-        const float *rows[AT_ONCE];
-        for (size_t r = 0; r < AT_ONCE; r++)
-            rows[r] = many.at + min_size(i + r, many.count - 1) * many.stride;
+    vf parts[VF_LANES] = {{0}};
+    for (size_t i = 0; i < many.count; i += VF_LANES) {
+        const size_t count = min_size(VF_LANES, many.count - i);
         for (size_t j = 0; j < few.count; j++) {
-            vf sums[AT_ONCE] = {{0}};
-            size_t at = 0;
-            for (; at + VF_LANES <= k; at += VF_LANES)
-                add_dots(rows, few.at + j * few.stride, at, VF_LANES, sums);
-            if (at < k) add_dots(rows, few.at + j * few.stride, at, k - at, sums);
-            UNROLL for (size_t r = 0; r < AT_ONCE; r++) {
-                if (i + r < many.count) c[(i + r) * many_step + j * few_step] = vf_sum(sums[r]);
-            }
+            for (size_t r = 0; r < count; r += AT_ONCE)
+                dot_some(k, many, i + r, few.at + j * few.stride, parts + r);
+            const vf dots = fold_across(REDUCE_SUM, parts, VF_LANES);
+            float *to = c + i * many_step + j * few_step;
+            if (many_step == 1)
+                vf_store_n(to, dots, count);
+            else
+                for (size_t r = 0; r < count; r++) to[r * many_step] = dots[r];
         }
     }
 }

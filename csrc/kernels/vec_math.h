@@ -14,12 +14,26 @@ VEC_INLINE vf vf_horner(vf x, const float *coefficients, size_t count) {
 #define VF_POLYNOMIAL(x, ...) \
     vf_horner(x, (const float[]){__VA_ARGS__}, sizeof((const float[]){__VA_ARGS__}) / sizeof(float))
 
+/* factor * 2^x, for x in -0.5..0.5 and a constant power of two. */
+VEC_INLINE vf vf_exp2_near_zero(vf x, const float factor) {
+    return VF_POLYNOMIAL(x, 0.00132647569f * factor, 0.00967152318f * factor,
+                         0.0555073377f * factor, 0.240222419f * factor, 0.693146978f * factor,
+                         factor);
+}
+
 /* 2^x, for x in -252..254. */
 VEC_INLINE vf vf_exp2_bounded(vf x) {
     const vf n = vf_round(x);
-    return vf_scale(VF_POLYNOMIAL(x - n, 0.00132647569f, 0.00967152318f, 0.0555073377f,
-                                  0.240222419f, 0.693146978f, 1),
-                    n);
+    return vf_scale(vf_exp2_near_zero(x - n, 1), n);
+}
+
+/* 2^x, for x up to 127. It gives 0 below about 2^-125, and so never a subnormal. */
+VEC_INLINE vf vf_exp2_flushing(vf x) {
+    const float rounder =
+        0x1.8p23f + 126; /* leaves the exponent field of 2^(n - 1) in the low bits */
+    x = vf_max(vf_splat(-126), x);
+    const vf shifted = x + rounder;
+    return vf_exp2_near_zero(x - (shifted - rounder), 2) * (vf)((vu)shifted << 23);
 }
 
 VEC_INLINE vf vf_exp(vf x) {
@@ -48,9 +62,9 @@ VEC_INLINE vf vf_tanh(vf x) {
 
 /* The chance that a standard normal variable exceeds t, for t in 0..NORMAL_TAIL_END. */
 VEC_INLINE vf vf_normal_tail(vf t) {
-    return vf_exp2_bounded(VF_POLYNOMIAL(t, -3.214715e-07f, 7.3541873e-06f, -2.6411597e-05f,
-                                         -5.348388e-04f, 7.5859497e-03f, -0.05284661f, -0.45910245f,
-                                         -1.1511154f, -1));
+    return vf_exp2_flushing(VF_POLYNOMIAL(t, -3.214715e-07f, 7.3541873e-06f, -2.6411597e-05f,
+                                          -5.348388e-04f, 7.5859497e-03f, -0.05284661f,
+                                          -0.45910245f, -1.1511154f, -1));
 }
 
 VEC_INLINE vf vf_erf(vf x) {

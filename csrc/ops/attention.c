@@ -5,11 +5,13 @@
 
 #include "base/threads.h"
 #include "kernels/attention_kernels.h"
-#include "kernels/gemm_kernels.h"
+#include "kernels/thin_kernels.h"
+#include "ops/thin_product.h"
 
 enum {
     FORM_COUNT = sizeof(attention_form) / sizeof(int64_t),
     TILE = 24,       /* queries whose scores are in cache at once */
+    FEW_QUERIES = 4, /* that do not repay packing K and V */
     BAND = 8 * TILE, /* queries in one item of work */
 };
 
@@ -90,7 +92,8 @@ static size_t head_offset(const head_strides *strides, const row_range *r, size_
 typedef struct head_work {
     const attention *a;
     row_range queries, keys;
-    const float *q, *mask;
+    const float *in[ATTENTION_MASK], *mask;
+    bool is_thin; /* K and V are read where they lie */
     float *out, *scratch;
     size_t out_stride;
 } head_work;
@@ -116,25 +119,66 @@ static size_t find_masks(const head_work *w, size_t first, size_t rows, const fl
     return open;
 }
 
+/* K' or V, as the right side of a product. */
+static thin_product operand_of(const head_work *w, size_t input) {
+    const attention *a = w->a;
+    const head_strides *strides = &a->form.strides[input];
+    thin_product p = {{.b = w->in[input], .b_row_stride = GEMM_PANEL},
+                      (size_t)strides->row,
+                      (size_t)strides->element};
+    p.g.k = w->keys.count;
+    p.g.n = (size_t)a->form.value_depth;
+    p.g.b_panel_stride = (p.g.k + 1) * GEMM_PANEL; /* so that panels share no cache sets */
+    if (input == ATTENTION_V) return p;
+    p.g.n = p.g.k;
+    p.g.k = (size_t)a->form.depth;
+    p.g.b_panel_stride = p.g.k * GEMM_PANEL;
+    return (thin_product){p.g, p.column_step, p.depth_step};
+}
+
+static float *packed_at(const head_work *w, size_t input) {
+    return w->scratch + (input == ATTENTION_K ? w->a->keys_at : w->a->values_at);
+}
+
+static void pack_operand(const head_work *w, size_t input) {
+    const thin_product p = operand_of(w, input);
+    gemm_kernels_get()->pack(p.g.k, p.g.n, p.g.b, p.depth_step, p.column_step, packed_at(w, input),
+                             p.g.b_panel_stride);
+}
+
+/* C = A K' or A V, over the first `keys` keys. */
+static void multiply(const head_work *w, size_t input, size_t keys, float_rows left, float *c,
+                     size_t c_stride) {
+    thin_product p = operand_of(w, input);
+    p.g.m = left.count;
+    p.g.a = left.at;
+    p.g.a_stride = left.stride;
+    p.g.c = c;
+    p.g.c_stride = c_stride;
+    if (input == ATTENTION_V)
+        p.g.k = keys;
+    else
+        p.g.n = w->is_thin ? keys : round_up(keys, GEMM_PANEL);
+    if (w->is_thin) {
+        thin_product_run(&p, packed_at(w, input), 1);
+        return;
+    }
+    p.g.b = packed_at(w, input);
+    gemm_kernels_get()->multiply(&p.g);
+}
+
 static void attend_tile(const head_work *w, size_t first, size_t rows) {
     const attention *a = w->a;
     const attention_kernels *kernels = attention_kernels_get();
-    const size_t depth = (size_t)a->form.depth, width = (size_t)a->form.value_depth,
+    const size_t width = (size_t)a->form.value_depth,
                  q_stride = (size_t)a->form.strides[ATTENTION_Q].row;
     const float *masks[TILE];
     const size_t keys = a->masked ? find_masks(w, first, rows, masks) : w->keys.count;
     float *scores = w->scratch + a->scores_at, *sums = w->scratch + a->sums_at, inverses[TILE];
 
-    gemm_kernels_get()->multiply(&(gemm){.m = rows,
-                                         .n = round_up(keys, GEMM_PANEL),
-                                         .k = depth,
-                                         .a = w->q + first * q_stride,
-                                         .a_stride = q_stride,
-                                         .b = w->scratch + a->keys_at,
-                                         .b_panel_stride = depth * GEMM_PANEL,
-                                         .b_row_stride = GEMM_PANEL,
-                                         .c = scores,
-                                         .c_stride = a->score_stride});
+    multiply(w, ATTENTION_K, keys,
+             (float_rows){w->in[ATTENTION_Q] + first * q_stride, rows, q_stride}, scores,
+             a->score_stride);
     kernels->weigh(rows, keys, scores, a->score_stride, a->scale, a->masked ? masks : NULL,
                    inverses);
     for (size_t i = 0; a->form.zeroes_nan && i < rows; i++) {
@@ -142,32 +186,13 @@ static void attend_tile(const head_work *w, size_t first, size_t rows) {
         memset(scores + i * a->score_stride, 0, keys * sizeof *scores);
         inverses[i] = 0;
     }
-    gemm_kernels_get()->multiply(&(gemm){.m = rows,
-                                         .n = width,
-                                         .k = keys,
-                                         .a = scores,
-                                         .a_stride = a->score_stride,
-                                         .b = w->scratch + a->values_at,
-                                         .b_panel_stride = (w->keys.count + 1) * GEMM_PANEL,
-                                         .b_row_stride = GEMM_PANEL,
-                                         .c = sums,
-                                         .c_stride = width});
+    multiply(w, ATTENTION_V, keys, (float_rows){scores, rows, a->score_stride}, sums, width);
     kernels->scale_rows(rows, width, sums, width, inverses, w->out + first * w->out_stride,
                         w->out_stride);
 }
 
-static void pack_head(const step *s, const head_work *w, size_t entry, size_t head) {
-    const attention_form *f = &w->a->form;
-    const head_strides *k = &f->strides[ATTENTION_K], *v = &f->strides[ATTENTION_V];
-    gemm_kernels_get()->pack((size_t)f->depth, w->keys.count,
-                             (const float *)s->in[ATTENTION_K] +
-                                 head_offset(k, &w->keys, entry, head),
-                             (size_t)k->element, (size_t)k->row, w->scratch + w->a->keys_at,
-                             (size_t)f->depth * GEMM_PANEL);
-    gemm_kernels_get()->pack(
-        w->keys.count, (size_t)f->value_depth,
-        (const float *)s->in[ATTENTION_V] + head_offset(v, &w->keys, entry, head), (size_t)v->row,
-        (size_t)v->element, w->scratch + w->a->values_at, (w->keys.count + 1) * GEMM_PANEL);
+static bool has_unit_step(const head_strides *strides) {
+    return strides->row == 1 || strides->element == 1;
 }
 
 static size_t *held_head(const step *s, int worker) {
@@ -193,13 +218,20 @@ static void attend_bands(const void *context, size_t first, size_t last, int wor
             .scratch = (float *)held_head(s, worker), .out_stride = (size_t)out.row};
         const size_t start = item % a->bands * BAND, end = min_size(start + BAND, w.queries.count);
         if (start >= end) continue;
-        w.q = (const float *)s->in[ATTENTION_Q] +
-              head_offset(&f->strides[ATTENTION_Q], &w.queries, entry, head);
+        for (size_t i = 0; i < ATTENTION_MASK; i++)
+            w.in[i] =
+                (const float *)s->in[i] +
+                head_offset(&f->strides[i], i == ATTENTION_Q ? &w.queries : &w.keys, entry, head);
+        w.is_thin = w.queries.count <= FEW_QUERIES && has_unit_step(&f->strides[ATTENTION_K]) &&
+                    has_unit_step(&f->strides[ATTENTION_V]);
         w.out = (float *)s->out[0] + head_offset(&out, &w.queries, entry, head);
         if (a->masked)
             w.mask =
                 (const float *)s->in[ATTENTION_MASK] + entry * a->mask_batch + head * a->mask_head;
-        if (*held_head(s, worker) != number) pack_head(s, &w, entry, head);
+        if (!w.is_thin && *held_head(s, worker) != number) {
+            pack_operand(&w, ATTENTION_K);
+            pack_operand(&w, ATTENTION_V);
+        }
         *held_head(s, worker) = number;
         for (size_t row = start; row < end; row += TILE)
             attend_tile(&w, row, min_size(TILE, end - row));
