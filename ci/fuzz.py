@@ -28,6 +28,7 @@ def build_targets(names: list[str]) -> list[Path]:
     target = TARGETS["sanitize"]
     build = build_script(target)
     rest = [*build.compile_library(FOLDER), *target.libraries, "-fsanitize=fuzzer"]
+    rest.append("-no-pie")  # hashes of addresses steer some branches, so those must repeat too
     sources = [Path(f"tests/fuzz/fuzz_{name}.c") for name in names]
     sources = sources or build.files("tests/fuzz", "fuzz_*.c")
     for source in sources:
@@ -38,7 +39,6 @@ def build_targets(names: list[str]) -> list[Path]:
 def survives(program: Path, corpus: Path, options: list[str]) -> bool:
     inputs = corpus / program.name.removeprefix("fuzz_")
     command = [str(program), str(inputs), *LIMITS, f"-artifact_prefix={program}-", *options]
-    command = ["setarch", "-R", *command]  # addresses steer some branches, so they must repeat too
     settings = {**SETTINGS, **os.environ}
     done = subprocess.run(command, env=settings, stderr=subprocess.PIPE, check=False)
     lines = done.stderr.decode(errors="replace").splitlines()

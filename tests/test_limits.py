@@ -95,6 +95,17 @@ BOMBS = {
         " p = Conv(w, f) y = Add(x, p)",
         "",
     ),
+    "long_transform": (
+        f"s = {dims(1, 1, 1)} w = {ONES} (s) n = Constant <value_int = {2**22 - 3}> ()"
+        " f = DFT <onesided = 1> (w, n) m = ReduceMax <keepdims = 0> (f) y = Add(x, m)",
+        "",
+    ),
+    "long_resize": (
+        f"s = {dims(2**23)} w = ConstantOfShape <value = uint8[1] {{1}}> (s) n = {dims(48 << 20)}"
+        ' r = Resize <mode = "cubic"> (w, , , n) m = ReduceMax (r) v = Cast <to = 1> (m)'
+        " y = Add(x, v)",
+        "",
+    ),
     "many_nodes": ("y = local.f9(x, x)", repeated("c = Sin(a)", 9)),
     "many_outputs": (
         f"s = {dims(2**20, 1024)} w = Expand(x, s) y = local.f2(w, w)",
@@ -111,6 +122,15 @@ def test_a_small_onnx_file_loads_or_is_refused_cheaply(name, tmp_path):
     said, peak = load(path)
     assert said == "" or "expands to far more" in said or "out of memory" in said
     assert peak < 400
+
+
+def test_a_constant_that_is_huge_only_on_the_way_is_left_to_the_run(tmp_path):
+    x = ops.parameter([1], np.float32)
+    column = ops.broadcast(np.float32(1), [2**14, 1, 2])
+    row = ops.dft(column, [1, 0], [2**14, 1])
+    pyov.save_model(pyov.Model([ops.add(x, row)], [x]), tmp_path / "model.xml", False)
+    said, peak = load(tmp_path / "model.xml")
+    assert (said, peak < 200) == ("", True)
 
 
 def test_huge_inputs_cost_nothing_until_they_are_written(tmp_path):

@@ -3,6 +3,7 @@
 #include "graph/step.h"
 #include "ops/control.h"
 #include "ops/dense.h"
+#include "ops/movement.h"
 #include "passes/pack_dense.h"
 #include "passes/pack_integers.h"
 #include "passes/pass.h"
@@ -46,14 +47,38 @@ static double work_of(const node *n, size_t made) {
     return traffic + (double)value_count(n->out[0]) * (double)depth / speed;
 }
 
+/* Resizing and Fourier transforms prepare tables of up to 100 bytes for each place on an axis. */
+static bool has_long_tables(const node *n) {
+    enum { LONGEST_AXIS = 1 << 16 };
+    const op_def *op = n->op;
+    if (op != &op_interpolate && op->prepare != op_dft.prepare) return false;
+    const shape *x = &n->in[0]->shape, *y = &n->out[0]->shape;
+    for (int i = 0; i < x->rank; i++)
+        if (x->dims[i] > LONGEST_AXIS || shape_dim(y, i) > LONGEST_AXIS) return true;
+    return false;
+}
+
+/* What a node needs beside its inputs and outputs may be far larger than they are. */
+static size_t scratch_bytes(const node *n) {
+    if (has_long_tables(n)) return SIZE_MAX;
+    arena memory = {0};
+    step s;
+    const ov_status_e status = step_prepare(&s, n, 1, &memory);
+    if (status == NOT_ALLOCATED) graph_fail(n->graph, status);
+    arena_clear(&memory);
+    return s.scratch_size;
+}
+
 static bool is_affordable(folding *f, const node *n) {
     const size_t made = total_bytes(n->out, n->out_count);
     const double work = work_of(n, made);
     if (made > f->budget || work > f->work || node_is_costly(n)) return false;
     if (made > f->most_bytes && (f->forced || made / MOST_GROWTH > total_bytes(n->in, n->in_count)))
         return false;
+    const size_t scratch = f->forced ? 0 : scratch_bytes(n);
+    if (scratch > f->budget - made) return false;
     f->budget -= made;
-    f->work -= work;
+    f->work -= work + (double)scratch;
     return true;
 }
 

@@ -11,8 +11,8 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 #define REQUIRE(condition) require_at(condition, #condition)
 void require_at(bool holds, const char *text);
 
-/* Tensors are always capped. Set this while other blocks may rightly be in proportion to declared
- * sizes too; at other times a large one is a finding. */
+/* Tensors are always capped. Set this while a run or a conversion makes tables in proportion to
+ * them; while loading, a large block is a finding. */
 extern bool refusing_large_blocks;
 
 /* A copy of the input, in a block that ends where it does. */

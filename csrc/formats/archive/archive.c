@@ -71,6 +71,7 @@ static ov_status_e write_parts(writer *w, sink *out, const archive *a, const cha
         end = p->weights_offset + p->weights_size;
     }
     h.checksum = header_checksum(&h);
+    sink_expect(out, end);
     sink_write(out, &h, sizeof h);
     sink_align(out, MEM_ALIGNMENT);
     for (int i = 0; i < PART_COUNT; i++) {
