@@ -85,6 +85,24 @@ def test_convolution_sums_are_exact(dtype, image, filters, attrs):
     assert "IntegerConvolution" in steps
 
 
+@pytest.mark.parametrize("share", [0, 0.1, 0.3])
+@pytest.mark.parametrize(
+    "inputs,outputs,size", [(64, 64, 1), (67, 200, 3), (5, 130, 3), (8191, 64, 1), (8193, 64, 1)]
+)
+def test_sums_are_exact_where_most_bytes_are_zero(inputs, outputs, size, share):
+    rng = np.random.default_rng(2)
+    x = random_bytes(rng, np.uint8, 1, inputs, 9, 13)
+    x *= (rng.random(x.shape) < 0.7) & (rng.random((inputs, 1, 1)) < share)
+    x[0, :, 0, :6] = 255  # one tile with nothing to skip
+    w = random_bytes(rng, np.int8, outputs, inputs, size, size)
+    constants = {"w": w, "xz": np.uint8(3), "wz": np.int8(size // 2)}
+    model = onnx_model([node("ConvInteger", "x w xz wz", "y")], x, constants)
+    windows = np.lib.stride_tricks.sliding_window_view(x[0] - 3.0, (size, size), (1, 2))
+    expected = np.tensordot(w - float(size // 2), windows, ([1, 2, 3], [0, 3, 4]))
+    for threads in (1, 2):
+        np.testing.assert_array_equal(run(model, x, INFERENCE_NUM_THREADS=threads)[0][0], expected)
+
+
 @pytest.mark.parametrize("zero", [0, -7])
 @pytest.mark.parametrize("groups,inputs,outputs", [(2, 96, 96), (32, 4, 4), (3, 8, 64), (6, 1, 3)])
 def test_groups_are_exact(groups, inputs, outputs, zero):

@@ -8,8 +8,6 @@
 
 #define ROUNDER 0x1.8p23f
 
-enum { AHEAD = 2 * TILE_ROWS };
-
 VEC_INLINE void store_bytes(uint8_t *to, vi x, size_t lanes) {
     const v_u8 bytes = vi_to_u8(x);
     vf wide = {0};
@@ -90,6 +88,9 @@ static void open_strip(byte_strip *s, uint32_t shortfall) {
         if (e->column_zeros)
             offset += (vu)vi_load(e->column_zeros + column) * (shortfall * (uint32_t)e->depth);
         vi_store(s->offsets + j, (vi)offset);
+        __builtin_prefetch(e->column_sums + column + TILE_COLUMNS);
+        if (g->bias) __builtin_prefetch(g->bias + column + TILE_COLUMNS);
+        if (e->scales_vary) __builtin_prefetch(e->scales + column + TILE_COLUMNS);
         const vf scale = e->scales_vary ? vf_load_upto(e->scales + column, lanes)
                                         : vf_splat(e->scales ? *e->scales : 1);
         const vf bias = g->bias ? vf_load_upto(g->bias + column, lanes) : vf_zero();
@@ -103,13 +104,12 @@ static void open_strip(byte_strip *s, uint32_t shortfall) {
 }
 
 typedef struct column_terms {
-    vu offset;
     vf scale, bias, low, high;
 } column_terms;
 
 VEC_INLINE column_terms terms_at(const byte_strip *s, size_t j) {
-    return (column_terms){(vu)vi_load(s->offsets + j), vf_load(s->scales + j), vf_load(s->bias + j),
-                          vf_load(s->low + j), vf_load(s->high + j)};
+    return (column_terms){vf_load(s->scales + j), vf_load(s->bias + j), vf_load(s->low + j),
+                          vf_load(s->high + j)};
 }
 
 /* Some vectors of a tile's columns, from the strip's column `j`. A lone one may have fewer `lanes`.
@@ -126,27 +126,32 @@ VEC_INLINE void finish_directly(const byte_strip *s, tile_lanes t, const int vec
     const float first = e->levels.low - e->levels.zero, last = e->levels.high - e->levels.zero;
     const vf step = vf_splat(s->step), residual_scale = vf_splat(s->residual_scale),
              residual_shift = vf_splat(s->residual_shift);
-    /* Adding ROUNDER rounds, and leaves the whole number in the lowest bits. */
-    const int32_t zero = (int32_t)e->quantization.zero - ((vi)vf_splat(ROUNDER))[0];
+    const int32_t zero = (int32_t)e->quantization.zero;
     const uint8_t *residual = e->residual, flip = e->residual_flip;
-    const bool is_signed = e->quantization.low < 0;
     uint8_t *to = e->bytes;
     column_terms terms[TILE_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) { terms[v] = terms_at(s, t.j + (size_t)v * VF_LANES); }
     for (size_t i = 0, place = at; i < t.rows; i++, place += stride) {
+        /* A short sum leaves no time to wait for the lines that the next rows end on. */
+        __builtin_prefetch(to + place + FINISHED_ROWS * stride + (size_t)(vectors - 1) * VF_LANES,
+                           1);
+        if (adds)
+            __builtin_prefetch(residual + place + FINISHED_ROWS * stride +
+                               (size_t)(vectors - 1) * VF_LANES);
         vi levels[TILE_VECTORS];
         UNROLL for (int v = 0; v < vectors; v++) {
             const size_t j = (size_t)v * VF_LANES;
-            const vu sum = (vu)vi_load(t.sums + i * TILE_COLUMNS + t.j + j) + terms[v].offset;
-            vf x = vf_fma(vf_from_int((vi)sum), terms[v].scale, terms[v].bias);
+            const vi sum = vi_load(t.sums + i * TILE_COLUMNS + t.j + j);
+            vf x = vf_fma(vf_from_int(sum), terms[v].scale, terms[v].bias);
             if (adds)
                 x = vf_fma(vf_round(bounded(x, first, last)), step,
                            vf_fma(load_bytes(residual + place + j, flip, t.lanes), residual_scale,
                                   residual_shift));
-            levels[v] = (vi)(vf_min(vf_max(x, terms[v].low), terms[v].high) + ROUNDER) + zero;
-            if (vectors != 4) store_bytes(to + place + j, levels[v], t.lanes);
+            /* Adding ROUNDER rounds, and leaves the whole number in the lowest bits. */
+            levels[v] = (vi)(vf_min(vf_max(x, terms[v].low), terms[v].high) + ROUNDER);
+            if (vectors != 4) store_bytes(to + place + j, levels[v] + zero, t.lanes);
         }
-        if (vectors == 4) vi_store(to + place, (vi)vb_from_four(levels, is_signed));
+        if (vectors == 4) vi_store(to + place, (vi)(vb_from_four(levels) + (uint8_t)zero));
     }
 }
 
@@ -162,7 +167,7 @@ VEC_INLINE void finish_as_reals(const byte_strip *s, tile_lanes t, const int vec
     for (size_t i = 0, place = at; i < t.rows; i++, place += stride) {
         UNROLL for (int v = 0; v < vectors; v++) {
             const size_t j = (size_t)v * VF_LANES;
-            vf x = (vf)((vu)vi_load(t.sums + i * TILE_COLUMNS + t.j + j) + terms[v].offset);
+            vf x = vf_load(t.sums + i * TILE_COLUMNS + t.j + j);
             if (real) x = vf_from_int((vi)x) * terms[v].scale + terms[v].bias;
             if (vectors == 1 && s->step != 0)
                 x = s->step * vf_round(bounded(x, e->levels.low - e->levels.zero,
@@ -198,22 +203,12 @@ static void remove_column_zeros(const byte_strip *s, size_t row, size_t rows, fl
     }
 }
 
-/* A short sum leaves no time to wait for the lines that a later tile stores to. */
-VEC_INLINE void fetch_ahead(const byte_epilogue *e, size_t at, size_t stride, size_t columns) {
-    UNROLL for (size_t i = 0; i < TILE_ROWS; i++) {
-        const size_t last = at + i * stride + columns - 1;
-        __builtin_prefetch(e->bytes + last, 1);
-        if (e->residual) __builtin_prefetch(e->residual + last);
-    }
-}
-
 static void finish_tile(const byte_strip *s, size_t row, size_t rows, float *sums) {
     const gemm *g = s->product;
     const byte_epilogue *e = s->epilogue;
     const size_t columns = s->columns, at = row * g->c_stride + s->column;
     float *to = e->bytes ? sums : g->c + at;
     const size_t stride = e->bytes ? TILE_COLUMNS : g->c_stride;
-    if (e->bytes) fetch_ahead(e, at + AHEAD * g->c_stride, g->c_stride, columns);
     if (e->column_zeros) remove_column_zeros(s, row, rows, sums);
     size_t j = 0;
     if (columns == TILE_COLUMNS && (s->is_direct || (s->step == 0 && !e->residual))) {
@@ -255,10 +250,6 @@ static void pack(size_t k, const uint8_t *from, uint32_t *panel, uint32_t *sums)
     }
 }
 
-VEC_INLINE vb load_upto(const uint8_t *from, size_t count) {
-    return count >= VF_BYTES ? (vb)vi_load(from) : (vb)vec_load_part(from, count, 1);
-}
-
 VEC_INLINE void store_upto(uint8_t *to, vb x, size_t count) {
     if (count >= VF_BYTES)
         vi_store(to, (vi)x);
@@ -268,7 +259,7 @@ VEC_INLINE void store_upto(uint8_t *to, vb x, size_t count) {
 
 static void copy(size_t count, const uint8_t *from, uint8_t flip, uint8_t *to) {
     for (size_t i = 0; i < count; i += VF_BYTES)
-        store_upto(to + i, load_upto(from + i, count - i) ^ flip, count - i);
+        store_upto(to + i, vb_load_upto(from + i, count - i) ^ flip, count - i);
 }
 
 static void sum_rows(const byte_rows *a, size_t rows, int32_t *sums) {
@@ -276,7 +267,7 @@ static void sum_rows(const byte_rows *a, size_t rows, int32_t *sums) {
         vu totals = {0};
         for (size_t run = 0; run < a->run_count; run++) {
             for (size_t at = 0; at < a->run_size; at += VF_BYTES) {
-                const vu x = (vu)load_upto(a->starts[i] + a->runs[run] + at, a->run_size - at);
+                const vu x = (vu)vb_load_upto(a->starts[i] + a->runs[run] + at, a->run_size - at);
                 const vu pairs = (x & 0x00FF00FF) + (x >> 8 & 0x00FF00FF);
                 totals += (pairs & 0xFFFF) + (pairs >> 16);
             }
@@ -293,7 +284,7 @@ static void pool_rows(const byte_rows *given, size_t rows, uint8_t flip, uint8_t
         for (size_t at = 0; at < a.run_size; at += VF_BYTES) {
             vb largest = {0};
             for (size_t run = 0; run < a.run_count; run++) {
-                const vb x = load_upto(a.starts[i] + a.runs[run] + at, a.run_size - at);
+                const vb x = vb_load_upto(a.starts[i] + a.runs[run] + at, a.run_size - at);
                 largest = (vb)vi_select((vi)(x > largest), (vi)x, (vi)largest);
             }
             store_upto(to + at, largest ^ flip, a.run_size - at);

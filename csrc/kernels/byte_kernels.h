@@ -16,6 +16,7 @@ typedef struct byte_rows {
     const uint8_t *const *starts;
     const size_t *runs;
     size_t run_count, run_size;
+    void *compacted; /* or NULL: see kernels/word_dot_kernels.h */
 } byte_rows;
 
 /* What becomes of the sums of unsigned A and signed B, in the order of the fields. `column_sums`
@@ -44,11 +45,11 @@ typedef struct byte_epilogue {
     quantization quantization;
 } byte_epilogue;
 
-enum { STRIP_COLUMNS = 64 };
+enum { STRIP_COLUMNS = 64, FINISHED_ROWS = 12 };
 
 /* An epilogue, worked out once for all the tiles on the same columns. */
 typedef struct byte_strip {
-    _Alignas(64) uint32_t offsets[STRIP_COLUMNS];
+    _Alignas(64) uint32_t offsets[STRIP_COLUMNS]; /* what the sums must start from */
     float scales[STRIP_COLUMNS], bias[STRIP_COLUMNS], low[STRIP_COLUMNS], high[STRIP_COLUMNS];
     const gemm *product;
     const byte_epilogue *epilogue;
@@ -62,8 +63,8 @@ typedef struct byte_kernels {
     /* Completes a strip of which the product, epilogue and columns are set. Each byte of A was
      * multiplied as `shortfall` less than it is. */
     void (*open_strip)(byte_strip *strip, uint32_t shortfall);
-    /* Stores `rows` rows of a strip from their sums, which are the GEMM's register tile wide and
-     * are overwritten. */
+    /* Stores up to FINISHED_ROWS rows of a strip from their sums, which are the GEMM's register
+     * tile wide and are overwritten. */
     void (*finish_tile)(const byte_strip *strip, size_t row, size_t rows, float *sums);
     /* Packs one panel from `k` rows of GEMM_PANEL signed bytes, and adds up each column. */
     void (*pack)(size_t k, const uint8_t *from, uint32_t *panel, uint32_t *sums);

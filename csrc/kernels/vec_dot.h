@@ -20,6 +20,41 @@
 #define DOT_HAS_BF16 0
 #endif
 
+VEC_INLINE vb vb_load_upto(const uint8_t *from, size_t count) {
+    return count >= VF_BYTES ? (vb)vi_load(from) : (vb)vec_load_part(from, count, 1);
+}
+
+#if defined(__AVX512VNNI__) && defined(KERNEL_AVX512)
+#define DOT_HAS_COMPACTION 1
+
+VEC_INLINE uint32_t vi_nonzero_bits(vi x) { return _mm512_test_epi32_mask((__m512i)x, (__m512i)x); }
+/* The lanes that have a bit in `kept`, and then others. Zen waits for the old register even where
+ * it is asked for zeros. */
+VEC_INLINE vi vi_compact(vi x, uint32_t kept) {
+    return (vi)_mm512_mask_compress_epi32((__m512i)x, (__mmask16)kept, (__m512i)x);
+}
+
+/* These three work on each 16 bytes. */
+VEC_INLINE vi vi_in_fours(int32_t a, int32_t b, int32_t c, int32_t d) {
+    return (vi)_mm512_set4_epi32(d, c, b, a);
+}
+VEC_INLINE vi vi_shuffle_bytes(vi x, vi order) {
+    return (vi)_mm512_shuffle_epi8((__m512i)x, (__m512i)order);
+}
+/* Byte 4 q + d of x[i] becomes byte 4 d + i of x[q]. */
+VEC_INLINE void vi_interleave_bytes(vi x[4]) {
+    const __m512i a = (__m512i)x[0], b = (__m512i)x[1], c = (__m512i)x[2], d = (__m512i)x[3];
+    const __m512i first[] = {_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)},
+                  second[] = {_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)};
+    x[0] = (vi)_mm512_unpacklo_epi16(first[0], first[1]);
+    x[1] = (vi)_mm512_unpackhi_epi16(first[0], first[1]);
+    x[2] = (vi)_mm512_unpacklo_epi16(second[0], second[1]);
+    x[3] = (vi)_mm512_unpackhi_epi16(second[0], second[1]);
+}
+#else
+#define DOT_HAS_COMPACTION 0
+#endif
+
 /* Products of 16-bit halves, added in pairs. */
 VEC_INLINE vi vi_dot_halves(vi a, vi b) {
 #if defined(KERNEL_AVX512)
@@ -61,16 +96,17 @@ VEC_INLINE vi vi_add_product(vi sum, vi a, vi b) {
 #endif
 }
 
-/* Four vectors of numbers that fit in signed, or else unsigned, bytes. */
-VEC_INLINE vb vb_from_four(const vi *x, bool is_signed) {
+/* The lowest byte of each lane of four vectors. */
+VEC_INLINE vb vb_from_four(const vi *x) {
 #if defined(KERNEL_AVX512)
-    const __m512i low = _mm512_packs_epi32((__m512i)x[0], (__m512i)x[1]),
-                  high = _mm512_packs_epi32((__m512i)x[2], (__m512i)x[3]);
+    const __m512i lowest = _mm512_set1_epi32(0x0C080400);
     const vi order = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-    return (vb)_mm512_permutexvar_epi32((__m512i)order, is_signed ? _mm512_packs_epi16(low, high)
-                                                                  : _mm512_packus_epi16(low, high));
+    __m512i all = _mm512_shuffle_epi8((__m512i)x[0], lowest);
+    UNROLL for (int i = 1; i < 4; i++) {
+        all = _mm512_mask_shuffle_epi8(all, 0x000F000F000F000FULL << 4 * i, (__m512i)x[i], lowest);
+    }
+    return (vb)_mm512_permutexvar_epi32((__m512i)order, all);
 #else
-    (void)is_signed;
     const v_u8 parts[] = {vi_to_u8(x[0]), vi_to_u8(x[1]), vi_to_u8(x[2]), vi_to_u8(x[3])};
     vb bytes;
     memcpy(&bytes, parts, sizeof bytes);

@@ -1,16 +1,16 @@
 #include "kernels/word_dot_kernels.h"
 
 #include "base/memory.h"
-#include "kernels/gemm_tile.h"
-#include "kernels/vec_dot.h"
+#include "kernels/byte_skipping.h"
 
 enum { MOST_FETCHED = 256 << 10, CACHE_LINE = 64 };
 
 typedef enum { OF_BF16, OF_BYTES, DEPTHWISE } product_kind;
 
-/* A tile's operands, and its sums before their epilogue. */
+/* A tile's operands, and where its sums go before their epilogue. */
 typedef struct tile {
-    vf sums[TILE_ROWS][TILE_VECTORS];
+    vf *sums;
+    const uint32_t *offsets; /* what sums of bytes start from */
     const uint8_t *starts[TILE_ROWS];
     const size_t *runs;
     size_t run_count, run_words;
@@ -54,7 +54,8 @@ VEC_INLINE void sum_tile(const product_kind kind, const int rows, const int vect
     tile_sums sums;
     UNROLL for (int i = 0; i < rows; i++) {
         UNROLL for (int j = 0; j < vectors; j++) {
-            sums.integers[i][j] = vi_splat(0);
+            sums.integers[i][j] =
+                kind == OF_BF16 ? vi_splat(0) : vi_load(t->offsets + (size_t)j * VF_LANES);
             sums.reals[i][j] = vf_zero();
         }
     }
@@ -74,9 +75,10 @@ VEC_INLINE void sum_tile(const product_kind kind, const int rows, const int vect
         at = *++run;
         end = at + run_size;
     }
-    UNROLL for (int i = 0; i < rows; i++) {
+    vf *to = t->sums;
+    UNROLL for (int i = 0; i < rows; i++, to += TILE_VECTORS) {
         UNROLL for (int j = 0; j < vectors; j++) {
-            t->sums[i][j] = kind == OF_BF16 ? sums.reals[i][j] : (vf)sums.integers[i][j];
+            to[j] = kind == OF_BF16 ? sums.reals[i][j] : (vf)sums.integers[i][j];
         }
     }
 }
@@ -87,23 +89,24 @@ typedef void (*tile_fn)(tile *t);
     static void tile_##kind##_##rows##x##vectors(tile *t) { sum_tile(kind, rows, vectors, t); }
 #define LIST_TILE(kind, rows, vectors) \
     [kind][(vectors)-1][(rows)-1] = tile_##kind##_##rows##x##vectors,
-#define OF_HEIGHTS(X, k, v) X(k, 1, v) X(k, 2, v) X(k, 3, v) X(k, 4, v) X(k, 5, v) X(k, 6, v)
-/* Where a height has no tile, the next one repeats the last row. */
+/* Where a height has no tile, a higher one repeats the last row. */
+#define OF_KINDS(X, v) X(OF_BYTES, 1, v) X(OF_BYTES, 6, v) X(DEPTHWISE, 6, v) X(OF_BF16, 6, v)
+#define LOW_TILES(X, kind, v) X(kind, 2, v) X(kind, 4, v)
 #if DOT_HAS_BF16
-#define OF_KINDS(X, v) OF_HEIGHTS(X, OF_BYTES, v) OF_HEIGHTS(X, OF_BF16, v) X(DEPTHWISE, 6, v)
+#define TILES(X)                                                             \
+    OF_KINDS(X, 1)                                                           \
+    OF_KINDS(X, 2) OF_KINDS(X, 4) LOW_TILES(X, OF_BYTES, 4) X(OF_BF16, 1, 4) \
+        LOW_TILES(X, OF_BF16, 4)
+#elif VF_REGISTERS == 32
+#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) OF_KINDS(X, 4) LOW_TILES(X, OF_BYTES, 4)
 #else
-#define OF_KINDS(X, v) OF_HEIGHTS(X, OF_BYTES, v) X(OF_BF16, 6, v) X(DEPTHWISE, 6, v)
-#endif
-#if VF_REGISTERS == 32
-#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) OF_KINDS(X, 4)
-#else
-#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2)
+#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) LOW_TILES(X, OF_BYTES, 2)
 #endif
 
 TILES(DEFINE_TILE)
 static const tile_fn tiles[DEPTHWISE + 1][TILE_VECTORS][TILE_ROWS] = {TILES(LIST_TILE)};
 
-static void finish_bf16(const gemm *g, const tile *t, size_t row, size_t rows, size_t column,
+static void finish_bf16(const gemm *g, const vf *sums, size_t row, size_t rows, size_t column,
                         size_t columns) {
     float *to = g->c + row * g->c_stride + column;
     const float *residual = g->residual ? g->residual + row * g->residual_stride + column : NULL;
@@ -111,7 +114,7 @@ static void finish_bf16(const gemm *g, const tile *t, size_t row, size_t rows, s
     for (size_t j = 0; j < columns; j += VF_LANES) {
         const vf bias = g->bias ? vf_load_upto(g->bias + column + j, columns - j) : vf_zero();
         for (size_t i = 0; i < rows; i++) {
-            vf x = t->sums[i][j / VF_LANES] + bias;
+            vf x = sums[i * TILE_VECTORS + j / VF_LANES] + bias;
             if (residual) x += vf_load_upto(residual + i * residual_stride + j, columns - j);
             vf_store_upto(to + i * stride + j, x, columns - j);
         }
@@ -131,40 +134,56 @@ static gemm_fetch plan_fetch(const gemm *g, size_t column, size_t end) {
     return (gemm_fetch){size ? next : (const char *)g, min_size(step, CACHE_LINE)};
 }
 
+/* `first` is the byte of each run at which the tile starts. */
+VEC_INLINE void sum_rows(const tile_fn *by_height, const gemm *g, const byte_rows *a, size_t first,
+                         size_t row, tile *t) {
+    const size_t rows = min_size(g->m - row, TILE_ROWS);
+    _Pragma("GCC unroll 1") for (size_t i = 0; i < TILE_ROWS; i++) {
+        const size_t source = row + min_size(i, rows - 1);
+        t->starts[i] =
+            a->starts ? a->starts[source] + first : (const uint8_t *)(g->a + source * g->a_stride);
+    }
+    const tile_fn *sum = by_height + rows - 1;
+    while (!*sum) sum++;
+    (*sum)(t);
+}
+
 __attribute__((noinline)) static void multiply(product_kind kind, const gemm *g, const byte_rows *a,
                                                size_t first, const byte_epilogue *e) {
     const byte_kernels *kernels = byte_kernels_get();
-    tile t;
-    t.runs = a->runs;
-    t.run_count = a->run_count;
-    t.run_words = div_up(a->run_size, sizeof(uint32_t));
-    t.panel_stride = g->b_panel_stride;
+    vf sums[FINISHED_ROWS * TILE_VECTORS];
     byte_strip strip;
     strip.product = g;
     strip.epilogue = e;
+    tile t = {.offsets = strip.offsets,
+              .runs = a->runs,
+              .run_count = a->run_count,
+              .run_words = div_up(a->run_size, sizeof(uint32_t)),
+              .panel_stride = g->b_panel_stride};
     for (size_t column = 0, vectors; column < g->n; column += vectors * VF_LANES) {
         const size_t left = div_up(g->n - column, VF_LANES);
         vectors = left >= TILE_VECTORS ? TILE_VECTORS : min_size(left, 2);
-        const tile_fn *by_height = tiles[kind][vectors - 1];
         t.fetch = plan_fetch(g, column, column + vectors * VF_LANES);
         t.b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL;
         strip.column = column;
         strip.columns = min_size(vectors * VF_LANES, g->n - column);
         if (e) kernels->open_strip(&strip, kind == OF_BYTES ? DOT_BYTE_OFFSET : 0);
-        for (size_t row = 0, rows; row < g->m; row += rows, t.fetch.at += t.fetch.step * g->k) {
-            rows =
-                g->m - row <= TILE_ROWS ? g->m - row : min_size(div_up(g->m - row, 2), TILE_ROWS);
-            _Pragma("GCC unroll 1") for (size_t i = 0; i < TILE_ROWS; i++) {
-                const size_t source = row + min_size(i, rows - 1);
-                t.starts[i] = a->starts
-                                  ? a->starts[source] + first + (kind == DEPTHWISE ? column : 0)
-                                  : (const uint8_t *)(g->a + source * g->a_stride);
+        const bool skips = DOT_HAS_COMPACTION && a->compacted && vectors == TILE_VECTORS;
+        if (skips) take_strip_apart(g, t.b, a->compacted);
+        for (size_t row = 0; row < g->m; row += FINISHED_ROWS) {
+            const size_t rows = min_size(g->m - row, FINISHED_ROWS);
+            for (size_t i = 0; i < rows; i += TILE_ROWS, t.fetch.at += t.fetch.step * g->k) {
+                t.sums = sums + i * TILE_VECTORS;
+                if (skips)
+                    sum_compacted_tile(g, a->compacted, row + i, t.fetch, t.offsets, t.sums);
+                else
+                    sum_rows(tiles[kind][vectors - 1], g, a,
+                             first + (kind == DEPTHWISE ? column : 0), row + i, &t);
             }
-            (by_height[rows - 1] ? by_height[rows - 1] : by_height[TILE_ROWS - 1])(&t);
             if (e)
-                kernels->finish_tile(&strip, row, rows, (float *)t.sums);
+                kernels->finish_tile(&strip, row, rows, (float *)sums);
             else
-                finish_bf16(g, &t, row, rows, column, strip.columns);
+                finish_bf16(g, sums, row, rows, column, strip.columns);
         }
     }
 }
@@ -180,7 +199,8 @@ static void multiply_depthwise(const gemm *g, const byte_rows *a, size_t first,
 }
 
 static void multiply_bf16(const gemm *g) {
-    multiply(OF_BF16, g, &(byte_rows){NULL, &(size_t){0}, 1, g->k * sizeof(uint32_t)}, 0, NULL);
+    multiply(OF_BF16, g, &(byte_rows){NULL, &(size_t){0}, 1, g->k * sizeof(uint32_t), NULL}, 0,
+             NULL);
 }
 
 /* To nearest, ties to even, in the upper half. */
@@ -200,6 +220,9 @@ static void pack_bf16(size_t pairs, const float *from, uint32_t *to) {
 KERNEL_TABLE(word_dot_kernels) = {
     .tile_columns = (size_t)(TILE_COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
     .multiply_bytes = multiply_bytes,
+#if DOT_HAS_COMPACTION
+    .compact_rows = compact_rows,
+#endif
     .multiply_depthwise = multiply_depthwise,
     .multiply_bf16 = multiply_bf16,
     .pack_bf16 = pack_bf16,

@@ -11,6 +11,9 @@ typedef struct word_dot_kernels {
     /* Each run of A is read from its byte `first` on, in whole words, and B has zeros for the
      * excess. */
     void (*multiply_bytes)(const gemm *g, const byte_rows *a, size_t first, const byte_epilogue *e);
+    /* Optional. If the rows have so many zeros that `columns` columns gain by skipping them, fills
+     * their `compacted` memory for multiply_bytes. Otherwise that must be given none. */
+    bool (*compact_rows)(const gemm *g, const byte_rows *a, size_t columns);
     /* Column j takes byte first + j of each run, and runs are read in whole panels. B has a word
      * for each run, which holds a number of 16 bits at most. */
     void (*multiply_depthwise)(const gemm *g, const byte_rows *a, size_t first,
@@ -21,3 +24,10 @@ typedef struct word_dot_kernels {
 } word_dot_kernels;
 
 KERNEL_DOT_TABLE_DECLARE(word_dot_kernels)
+
+/* The words in one of a compacted tile's lists, and the bytes for a strip of B and `rows` rows. */
+static inline size_t compacted_list(size_t words) { return (words / 4 + 2) * GEMM_PANEL; }
+static inline size_t compacted_size(size_t rows, size_t words) {
+    return (words * STRIP_COLUMNS + (rows + 5) / 6 * (GEMM_PANEL + 2 * compacted_list(words))) *
+           sizeof(uint32_t);
+}

@@ -69,38 +69,46 @@ typedef struct integer_product {
     const uint8_t *source;
 } integer_product;
 
-/* A block is where each row starts, and then each row's sum. */
+/* A block is this, where each row starts, each row's sum, and then the compacted rows. */
+typedef struct block_header {
+    byte_rows rows;
+    const int32_t *row_sums;
+} block_header;
+
+static size_t lists_size(size_t rows) {
+    return round_up(sizeof(block_header) + rows * (sizeof(void *) + sizeof(int32_t)),
+                    MEM_ALIGNMENT);
+}
+
 static size_t block_size(size_t rows, size_t k) {
-    (void)k;
-    return rows * (sizeof(void *) + sizeof(int32_t));
-}
-
-static byte_rows rows_of(const gemm_piece *piece) {
-    byte_rows rows = ((const integer_product *)piece->context)->windows.rows;
-    rows.starts = (const uint8_t *const *)piece->block;
-    return rows;
-}
-
-static int32_t *row_sums_of(const gemm_piece *piece) {
-    return (int32_t *)((char *)piece->block + piece->part.m * sizeof(void *));
+    return lists_size(rows) + (word_dot_kernels_get()->compact_rows ? compacted_size(rows, k) : 0);
 }
 
 static void fill_block(const gemm_piece *piece) {
     const integer_product *p = piece->context;
-    const byte_rows rows = rows_of(piece);
-    byte_windows_list(&p->windows, p->source, piece->row, piece->part.m,
-                      (const uint8_t **)piece->block);
-    if (p->epilogue.column_zeros)
-        byte_kernels_get()->sum_rows(&rows, piece->part.m, row_sums_of(piece));
+    const word_dot_kernels *kernels = word_dot_kernels_get();
+    const size_t count = piece->part.m;
+    block_header *block = piece->block;
+    const uint8_t **starts = (const uint8_t **)(block + 1);
+    int32_t *row_sums = (int32_t *)(starts + count);
+    *block = (block_header){p->windows.rows, row_sums};
+    block->rows.starts = starts;
+    byte_windows_list(&p->windows, p->source, piece->row, count, starts);
+    if (p->epilogue.column_zeros) byte_kernels_get()->sum_rows(&block->rows, count, row_sums);
+    if (!kernels->compact_rows || p->depthwise || p->slab_columns < p->product.n) return;
+    block->rows.compacted = (char *)block + lists_size(count);
+    if (!kernels->compact_rows(&piece->part, &block->rows, p->product.n))
+        block->rows.compacted = NULL;
 }
 
 /* `g` is a part of the piece that lies in one slab, from `column` of the whole product on. */
 static void multiply_slab(const gemm_piece *piece, const gemm *g, size_t column) {
     const integer_product *p = piece->context;
     const size_t at = piece->row * g->c_stride + column;
-    const byte_rows rows = rows_of(piece);
+    const block_header *block = piece->block;
+    const byte_rows *rows = &block->rows;
     byte_epilogue e = p->epilogue;
-    e.row_sums = row_sums_of(piece);
+    e.row_sums = block->row_sums;
     e.column_sums += column;
     if (e.column_zeros) e.column_zeros += column;
     if (e.offsets) e.offsets += column;
@@ -109,9 +117,9 @@ static void multiply_slab(const gemm_piece *piece, const gemm *g, size_t column)
     if (e.residual) e.residual += at;
     if (e.bytes) e.bytes += at;
     if (p->depthwise)
-        word_dot_kernels_get()->multiply_depthwise(g, &rows, column, &e);
+        word_dot_kernels_get()->multiply_depthwise(g, rows, column, &e);
     else
-        word_dot_kernels_get()->multiply_bytes(g, &rows, column / p->slab_columns * rows.run_size,
+        word_dot_kernels_get()->multiply_bytes(g, rows, column / p->slab_columns * rows->run_size,
                                                &e);
 }
 
