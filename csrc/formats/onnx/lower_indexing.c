@@ -89,24 +89,24 @@ static value *lower_one_hot(call *c) {
 }
 
 /* Column minus row, for each place in the last two axes of `x`. */
-static value *diagonal_numbers(graph *g, value *x) {
-    value *rows = append_axes(g, emit_iota(g, dim_of(g, x, -2)), 1);
-    return emit_subtract(g, emit_iota(g, dim_of(g, x, -1)), rows);
+static value *compare_with_diagonal(graph *g, const char *comparison, value *x, value *k) {
+    value *offset = emit_clamp(g, emit_convert(g, k, I64), -MAX_ELEMENTS, MAX_ELEMENTS);
+    value *rows = emit_add(g, emit_iota(g, dim_of(g, x, -2)), offset);
+    return emit_binary(g, comparison, emit_iota(g, dim_of(g, x, -1)), append_axes(g, rows, 1));
 }
 
 static value *lower_eye_like(call *c) {
     graph *g = c->g;
     value *k = graph_add_int(g, int_attr(c, "k", 0));
-    return emit_convert(g, emit_binary(g, "Equal", diagonal_numbers(g, c->in[0]), k),
+    return emit_convert(g, compare_with_diagonal(g, "Equal", c->in[0], k),
                         type_attr(c, "dtype", c->in[0]->type));
 }
 
 static value *lower_trilu(call *c) {
     graph *g = c->g;
     value *x = c->in[0], *k = c->in[1] ? as_scalar(g, c->in[1]) : graph_add_int(g, 0);
-    value *kept = emit_binary(g, flag_attr(c, "upper", true) ? "GreaterEqual" : "LessEqual",
-                              diagonal_numbers(g, x), emit_convert(g, k, I64));
-    return emit_select(g, kept, x, scalar_like(g, x, 0));
+    const char *comparison = flag_attr(c, "upper", true) ? "GreaterEqual" : "LessEqual";
+    return emit_select(g, compare_with_diagonal(g, comparison, x, k), x, scalar_like(g, x, 0));
 }
 
 static value *lower_array_feature_extractor(call *c) {
