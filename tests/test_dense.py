@@ -42,6 +42,8 @@ def test_every_tile_size():
         (1700, 70),
         (77, 3),
         (17, 1),
+        (65, 8),
+        (40, 24),
     ]:
         weights = noise(rng, depth, columns)
         x = ops.parameter([-1, depth], np.float32)
@@ -102,14 +104,11 @@ def test_scale_bias_residual_and_activation(stored, transposed):
     np.testing.assert_allclose(run(build, x, residual), expected, atol=2e-5)
 
 
-def test_few_columns_with_a_bias_residual_and_activation():
+@pytest.mark.parametrize("rows,columns", [(50, 2), (803, 8), (1, 600), (3, 1100)])
+def test_few_rows_or_columns_with_a_bias_residual_and_activation(rows, columns):
     rng = np.random.default_rng(7)
-    x, residual, weights, bias = (
-        noise(rng, 50, 90),
-        noise(rng, 50, 2),
-        noise(rng, 90, 2),
-        noise(rng, 2),
-    )
+    x, residual = noise(rng, rows, 90), noise(rng, rows, columns)
+    weights, bias = noise(rng, 90, columns), noise(rng, columns)
     got = run(lambda a, r: ops.relu(ops.matmul(a, weights, False, False) + bias + r), x, residual)
     expected = np.maximum(x.astype(np.float64) @ weights + bias + residual, 0)
     np.testing.assert_allclose(got, expected, atol=2e-5)
@@ -158,8 +157,9 @@ def test_zeros_infinities_and_nan_stay_in_their_rows():
     np.testing.assert_array_equal(got == 0, expected == 0)
 
 
-def test_any_thread_count_gives_the_same_bits():
+@pytest.mark.parametrize("rows,columns", [(333, 170), (49, 170), (2, 3000), (2001, 8), (2001, 3)])
+def test_any_thread_count_gives_the_same_bits(rows, columns):
     rng = np.random.default_rng(6)
-    x, weights = noise(rng, 333, 200), noise(rng, 200, 170)
+    x, weights = noise(rng, rows, 200), noise(rng, 200, columns)
     one = dense(x, weights, INFERENCE_NUM_THREADS=1)
     np.testing.assert_array_equal(dense(x, weights, INFERENCE_NUM_THREADS=2), one)

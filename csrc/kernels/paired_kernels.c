@@ -407,10 +407,48 @@ static void multiply(const gemm *g, const float *block, const float *columns) {
     }
 }
 
+static void scale_few_rows(const gemm *g, const float *table, float *block) {
+    for (size_t i = 0; i < g->m; i++)
+        for (size_t j = 0; j < g->k; j += VF_LANES)
+            vf_store_upto(block + i * g->k + j,
+                          vf_load_upto(g->a + i * g->a_stride + j, g->k - j) * vf_load(table + j),
+                          g->k - j);
+}
+
+static void multiply_few_rows(const gemm *g, const float *block, const float *columns) {
+    enum { SPAN = 32 * GEMM_PANEL };
+    _Alignas(CACHE_LINE) float sums[PAIRED_FEW_ROWS * SPAN];
+    gemm span = {.m = g->m,
+                 .k = g->k,
+                 .a = block,
+                 .a_stride = g->k,
+                 .b_panel_stride = g->b_panel_stride,
+                 .b_row_stride = GEMM_PANEL,
+                 .c = sums,
+                 .c_stride = SPAN};
+    for (size_t first = 0; first < g->n; first += SPAN) {
+        span.n = min_size(SPAN, g->n - first);
+        span.b = g->b + first / GEMM_PANEL * g->b_panel_stride;
+        gemm_kernels_get()->multiply(&span);
+        for (size_t i = 0; i < g->m; i++)
+            for (size_t j = first; j < first + span.n; j += VF_LANES) {
+                const size_t left = g->n - j;
+                vf y = vf_fma(vf_load_upto(sums + i * SPAN + j - first, left),
+                              vf_load(columns + table_lanes(j)),
+                              g->bias ? vf_load_upto(g->bias + j, left) : vf_zero());
+                if (g->residual) y += vf_load_upto(g->residual + i * g->residual_stride + j, left);
+                vf_store_upto(g->c + i * g->c_stride + j, y, left);
+            }
+    }
+    gemm_kernels_get()->activate(&g->activation, g->m, g->n, g->c, g->c_stride);
+}
+
 KERNEL_TABLE(paired_kernels) = {
     .tile_columns = (size_t)(COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
     .balance = balance,
     .block_count = block_count,
     .fill_block = fill_block,
     .multiply = multiply,
+    .scale_few_rows = scale_few_rows,
+    .multiply_few_rows = multiply_few_rows,
 };

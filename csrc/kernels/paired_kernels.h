@@ -19,6 +19,9 @@ static inline size_t pairing_offset(size_t k, size_t column) {
            GEMM_PANEL;
 }
 
+/* So few rows wait for B to arrive, and pairing gains nothing. */
+enum { PAIRED_FEW_ROWS = 3 };
+
 typedef struct paired_kernels {
     size_t tile_columns;
     /* Balances a packed B in place and fills its table. Gives false, with B unchanged, if B is not
@@ -31,6 +34,9 @@ typedef struct paired_kernels {
     void (*fill_block)(const gemm *g, const float *table, float *block);
     /* The product of a block and packed B. `columns` is the table at B's first column. */
     void (*multiply)(const gemm *g, const float *block, const float *columns);
+    /* The same two steps for a plain product of few rows by a balanced B. The block is m * k. */
+    void (*scale_few_rows)(const gemm *g, const float *table, float *block);
+    void (*multiply_few_rows)(const gemm *g, const float *block, const float *columns);
 } paired_kernels;
 
 KERNEL_TABLE_DECLARE(paired_kernels)

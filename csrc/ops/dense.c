@@ -40,24 +40,30 @@ static ov_status_e dense_prepare(step *s) {
     dense *d = step_alloc(s, 1, sizeof *d);
     if (!d) return fail_no_memory();
     const shape *x = &n->in[DENSE_X]->shape;
-    const bool narrow = n->in[DENSE_WEIGHTS]->type == BF16;
+    const bool is_bf16 = n->in[DENSE_WEIGHTS]->type == BF16;
     gemm *g = &d->product;
     g->m = shape_span(x, 0, x->rank - 1);
     g->a_stride = (size_t)shape_dim(x, -1);
-    g->k = narrow ? g->a_stride / 2 : g->a_stride;
+    g->k = is_bf16 ? g->a_stride / 2 : g->a_stride;
     g->n = g->c_stride = g->residual_stride = value_count(n->in[DENSE_BIAS]);
     g->b_panel_stride = g->k * GEMM_PANEL;
     g->b_row_stride = GEMM_PANEL;
     g->activation = attr_activation(n);
     s->params = d;
-    if (!narrow && !value_count(n->in[DENSE_PAIRING])) {
-        d->is_thin = thin_has_few_columns(g->k, g->n) && g->m >= LEAST_THIN_ROWS;
-        if (d->is_thin) s->scratch_size = g->k * g->n * sizeof(float);
-        return OK;
+    if (is_bf16) {
+        d->method = gemm_bf16();
+        s->kernel = "bf16";
+    } else if (value_count(n->in[DENSE_PAIRING])) {
+        d->method = g->m > PAIRED_FEW_ROWS ? gemm_paired() : gemm_few_rows();
+        if (g->m > PAIRED_FEW_ROWS) s->kernel = "paired";
+    } else if (thin_has_few_columns(g->k, g->n) && g->m >= LEAST_THIN_ROWS) {
+        d->is_thin = true;
+        s->scratch_size = g->k * g->n * sizeof(float);
+    } else if (gemm_narrow_count(g->m, 1, g->k, g->n)) {
+        d->method = gemm_narrow();
+        s->kernel = "narrow";
     }
-    d->method = narrow ? gemm_bf16() : gemm_paired();
-    s->kernel = narrow ? "bf16" : "paired";
-    s->scratch_size = gemm_scratch_size(g, &d->method, s->threads);
+    if (d->method.fill) s->scratch_size = gemm_scratch_size(g, &d->method, s->threads);
     return OK;
 }
 

@@ -31,8 +31,16 @@ void gemm_run_with(const gemm *g, const gemm_method *method, const void *context
 
 /* For a B that paired_kernels has balanced. The context is its table. */
 gemm_method gemm_paired(void);
+/* The same for at most PAIRED_FEW_ROWS rows, which it multiplies plainly. */
+gemm_method gemm_few_rows(void);
 /* Whether balancing a k x n matrix gains on this CPU. Any CPU can multiply by the result. */
 bool gemm_pairing_pays(size_t k, size_t n);
 
 /* For a B of bf16 pairs, by which k counts. A is f32, and is rounded to bf16. */
 gemm_method gemm_bf16(void);
+
+/* For a packed B with few columns, when gemm_narrow_count() is not 0. */
+gemm_method gemm_narrow(void);
+/* The floats in B as narrow_kernels arrange it, or 0 if the plain product is as quick. A has `rows`
+ * rows, each of `runs` runs. */
+size_t gemm_narrow_count(size_t rows, size_t runs, size_t run_size, size_t columns);

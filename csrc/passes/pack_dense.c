@@ -97,8 +97,7 @@ static ov_status_e pack_pieces(const matrix *m, size_t lines_at_once, float *pie
 
 /* Returns the pairing table, which is empty if the weights stay as they are. */
 static value *balance(graph *g, const matrix *m, size_t rows, float *packed) {
-    enum { FEWEST_ROWS = 4 };
-    const bool pays = packed && rows >= FEWEST_ROWS && gemm_pairing_pays(m->depth, m->columns);
+    const bool pays = packed && rows > PAIRED_FEW_ROWS && gemm_pairing_pays(m->depth, m->columns);
     value *table = pays ? pass_balance_weights(g, m->depth, m->columns, packed) : NULL;
     return table ? table : graph_add_data(g, F32, &SHAPE(0), NULL);
 }
