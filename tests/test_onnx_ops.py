@@ -164,6 +164,14 @@ def test_corners_agree_with_the_reference(opset, body, x):
         assert_close(run_onnx(model, [x])[0], expected, 2e-5)
 
 
+def test_attention_gives_the_type_of_its_queries():
+    feeds = {"q": real(1, 2, 3, 4), "v": np.float64(real(1, 2, 3, 4))}
+    model = make_model("y = Attention(q, q, v)", feeds, opset=23)
+    (got,) = run_onnx(model, feeds)
+    assert got.dtype == np.float32
+    assert_close(got, ReferenceEvaluator(model).run(None, feeds)[0], 2e-5)
+
+
 def test_slopes_lay_along_the_channels_before_opset_7():
     feeds = {"x": real(2, 3, 2, 3), "s": real(3)}
     expected = np.where(feeds["x"] < 0, feeds["x"] * feeds["s"][:, None, None], feeds["x"])

@@ -60,7 +60,8 @@ static value *lower_attention(call *c) {
     const element_type precision = type_attr(c, "softmax_precision", F32) == F64 ? F64 : q->type;
     stages[3] = emit_convert(
         g, emit_softmax(g, "Softmax", emit_convert(g, stages[2], precision), -1), v->type);
-    value *y = emit_matmul(g, stages[3], repeat_heads(g, v, q), false, false);
+    value *y =
+        emit_convert(g, emit_matmul(g, stages[3], repeat_heads(g, v, q), false, false), q->type);
     const int64_t shown = int_attr(c, "qk_matmul_output_mode", 0);
     if (shown < 0 || shown > 3)
         return REFUSE(g, NOT_IMPLEMENTED, "expected 0 to 3 for qk_matmul_output_mode, got %" PRId64,

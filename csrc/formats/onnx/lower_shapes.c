@@ -125,8 +125,8 @@ static value *lower_split(call *c) {
 static bool may_be_below(const value *v, int64_t bound) {
     int64_t x;
     size_t i = 0;
-    while (value_is_constant(v) && value_int_at(v, i, &x) && x >= bound) i++;
-    return !value_is_constant(v) || i < value_count(v);
+    while (value_int_at(v, i, &x) && x >= bound) i++;
+    return !shape_is_static(&v->shape) || i < value_count(v);
 }
 
 /* A backward slice that starts before the first element takes that element; in Python and in our
@@ -143,7 +143,7 @@ static value *lower_slice(call *c) {
     value *starts = need_input_or_ints(c, 1, "starts"), *ends = need_input_or_ints(c, 2, "ends");
     value *axes = input_or_ints(c, 3, "axes"), *steps = input_or_ints(c, 4, "steps");
     const int64_t count = shape_dim(&starts->shape, 0);
-    if (steps && may_be_below(steps, 0) && may_be_below(starts, -1))
+    if (steps && may_be_below(steps, 0) && (!value_is_constant(starts) || may_be_below(starts, -1)))
         starts = clamp_starts(g, c->in[0], starts, axes);
     if (!steps && count >= 0 && count <= MAX_RANK) {
         void *ones;
