@@ -8,8 +8,11 @@ enum {
     ROW_UNIT = 24,           /* every tile's height divides it */
     LEAST_BLOCK_ROWS = 10 * ROW_UNIT,
     MOST_BLOCK_ROWS = 16 * ROW_UNIT,
+    FINE_ROW_UNIT = 8,
     BLOCKS_PER_THREAD = 3,
-    SMALL_PRODUCT = 64 << 10, /* multiplications */
+    FEW_COLUMNS = 512,             /* for each thread */
+    LEAST_OWN_ROWS = 2 * ROW_UNIT, /* to repay a thread's reading of B */
+    SMALL_PRODUCT = 64 << 10,      /* multiplications */
     MULTIPLIES_PER_NS = 100,
 };
 
@@ -89,8 +92,11 @@ static blocking choose_blocks(const gemm *g, size_t tile_columns, int threads) {
     size_t blocks = div_up(g->m, min_size(max_size(fitting, LEAST_BLOCK_ROWS), MOST_BLOCK_ROWS));
     if (threads > 1)
         blocks = max_size(blocks, div_up((size_t)threads * BLOCKS_PER_THREAD, b.strips));
+    /* Threads that share rows each read, and perhaps copy, all of them. */
+    if (g->n <= (size_t)threads * FEW_COLUMNS)
+        blocks = max_size(blocks, min_size((size_t)threads, g->m / LEAST_OWN_ROWS));
     if (blocks > 1) blocks = round_up(blocks, min_size((size_t)threads, blocks));
-    b.rows = round_up(div_up(g->m, blocks), ROW_UNIT);
+    b.rows = round_up(div_up(g->m, blocks), g->m > MOST_BLOCK_ROWS ? ROW_UNIT : FINE_ROW_UNIT);
     return b;
 }
 
