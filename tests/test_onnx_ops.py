@@ -450,3 +450,13 @@ def test_a_decoding_step_does_not_repeat_its_cache(core, batch, shared, mask_hea
     ran = {step.node_type for step in request.profiling_info}
     assert "Attention" in ran
     assert "Broadcast" not in ran
+
+
+@pytest.mark.parametrize("k", [-(2**63), -2, 3, 2**63 - 1])
+def test_triangles_at_any_offset(k):
+    feeds = {"x": IMAGE, "k": np.array(k)}
+    model = make_model("y = Trilu(x, k) y2 = Trilu <upper = 0> (x, k)", feeds)
+    upper, lower = run_onnx(model, feeds)
+    near = max(-99, min(k, 99))
+    np.testing.assert_array_equal(upper, np.triu(IMAGE, near))
+    np.testing.assert_array_equal(lower, np.tril(IMAGE, near))

@@ -88,7 +88,7 @@ static value *lower_one_hot(call *c) {
         emit_convert(g, c->in[0], I64), emit_convert(g, as_scalar(g, c->in[1]), I64), on, off);
 }
 
-/* Column minus row, for each place in the last two axes of `x`. */
+/* Compares column with row + k, for each place in the last two axes of `x`. */
 static value *compare_with_diagonal(graph *g, const char *comparison, value *x, value *k) {
     value *offset = emit_clamp(g, emit_convert(g, k, I64), -MAX_ELEMENTS, MAX_ELEMENTS);
     value *rows = emit_add(g, emit_iota(g, dim_of(g, x, -2)), offset);
