@@ -26,12 +26,30 @@ COMMON = [
 ]
 # Packages drop symbols and unwind tables, a fifth of their size, unless CFLAGS asks for -g.
 SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
-# Optimised for size: what reads and rewrites graphs, and the API but for its inference calls.
-COLD = re.compile(r"csrc/(formats/(?!archive)|passes/(?!pack_)|api/(?!pyov_call|ov_infer|async))")
-# Other code outside the kernels has short loops, which Clang's -O2 would unroll.
-WARM = ["-O2", "-fno-unroll-loops"]
-# The portable kernels, which few CPUs come to run, are optimised for size but for their products.
-PRODUCTS = re.compile(r"(gemm|image|winograd)_kernels")
+# Outside the kernels, code is optimised for size, but for functions marked HOT and these files,
+# which every inference or its heaviest layers run through.
+FAST = re.compile(
+    r"csrc/(base/(threads|checksum)|runtime/(plan_run|executor|direct|request)|api/pyov_call"
+    r"|passes/(balance|pack_dense)|ops/(copy|gemm|matmul|attention|winograd|convolution"
+    r"|byte_windows|integer_product|image_(direct|layer|maps|norm|rows)))\.c"
+)
+# What only reads and rewrites graphs, or sets things up, gives up more speed for size.
+COLD = re.compile(r"csrc/(formats/|passes/(?!pack_)|api/(?!pyov_(call|weaver)|ov_infer|async))")
+# The portable kernels, which few CPUs come to run, are left rolled up but for the matrix product.
+UNROLLED = "gemm_kernels.c"
+# Kernels say themselves what to unroll. -O3 would peel and clone them to a third more code.
+GCC_LEVELS = {
+    "kernel": "-O2 -ftree-vectorize -fvect-cost-model=dynamic -falign-functions=1 -falign-jumps=1",
+    "fast": "-O2 -falign-functions=1 -falign-jumps=1",
+    "small": "-Os",
+    "cold": "-Os",
+}
+CLANG_LEVELS = {
+    "kernel": "-O2 -fno-unroll-loops",
+    "fast": "-Os",
+    "small": "-Os",
+    "cold": "-Oz",
+}
 # What Python calls for each inference or tree. These get compiled wrappers; the rest share libffi,
 # which takes a little longer for each call and a quarter of the space.
 FREQUENT = re.compile(
@@ -110,24 +128,35 @@ def instruction_sets(*, dot: bool) -> dict[str, list[str]]:
     return {"generic": [], **BASE_SETS.get(machine(), {}), **steps}
 
 
-def kernel_optimisation(source: Path, isa: str) -> list[str]:
+@functools.cache
+def optimisation(level: str) -> list[str]:
+    if "__clang__" in run(*CC, "-dM", "-E", "-xc", "-", stdin=""):
+        return CLANG_LEVELS[level].split()
+    # At -Os, GCC would turn memcpy into `rep movsb`, which is slow on short blocks.
+    calls = level == "small" and machine() == "x86_64"
+    return [*GCC_LEVELS[level].split(), *(["-mstringop-strategy=libcall"] if calls else [])]
+
+
+def kernel_flags(source: Path, isa: str) -> list[str]:
     if isa != "generic":
-        return ["-O3"]
-    return ["-Os"] if PRODUCTS.match(source.name) else ["-Os", "-DKERNEL_COMPACT"]
+        return optimisation("kernel")
+    return [*optimisation("small"), *([] if source.name == UNROLLED else ["-DKERNEL_COMPACT"])]
 
 
 def units() -> list[tuple[Path, str, list[str]]]:
     """Each object of the library as its source, its variant and its own flags."""
     found = []
     for source in files("csrc", "*.c"):
-        if source.name.endswith("_kernels.c"):
-            for isa, flags in instruction_sets(dot=source.name.endswith("_dot_kernels.c")).items():
-                level = kernel_optimisation(source, isa)
-                found.append((source, isa, [*level, f"-DKERNEL_ISA={isa}", *flags]))
+        name = source.as_posix()
+        if name.endswith("_kernels.c"):
+            for isa, flags in instruction_sets(dot=name.endswith("_dot_kernels.c")).items():
+                own = [*kernel_flags(source, isa), f"-DKERNEL_ISA={isa}", *flags]
+                found.append((source, isa, own))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
         else:
-            found.append((source, "", ["-Os"] if COLD.match(source.as_posix()) else WARM))
+            level = "fast" if FAST.match(name) else "cold" if COLD.match(name) else "small"
+            found.append((source, "", optimisation(level)))
     return found
 
 
@@ -195,7 +224,7 @@ def slim_link() -> list[str]:
     libc, version = platform.libc_ver()
     packs = libc == "glibc" and [int(part) for part in version.split(".")[:2]] >= [2, 36]
     packed = ["-Wl,-z,pack-relative-relocs"] if packs and machine() == "x86_64" else []
-    return ["-s", *packed]
+    return ["-s", "-Wl,--gc-sections", *packed]
 
 
 class Build(build_ext):

@@ -41,8 +41,8 @@ static inline ov_status_e find_value(const pyov_weaver_t *w, size_t count, size_
     return fail(INVALID_C_PARAM, "argument %zu: it is not a result of this weaver", position);
 }
 
-static ov_status_e find_values(const pyov_weaver_t *w, size_t code, const pyov_result_t *results,
-                               size_t count, uint32_t *values) {
+HOT static ov_status_e find_values(const pyov_weaver_t *w, size_t code,
+                                   const pyov_result_t *results, size_t count, uint32_t *values) {
     for (size_t i = 0; i < count; i++) {
         const ov_status_e status =
             find_value(w, w->schedule.used.values, i, results[i], &values[i]);
@@ -139,8 +139,8 @@ static bool is_number(uint64_t numbers, size_t position) {
     return position < 64 && (numbers >> position & 1);
 }
 
-static ov_status_e add_call(pyov_weaver_t *w, size_t index, const int64_t *arguments, size_t count,
-                            uint64_t numbers) {
+HOT static ov_status_e add_call(pyov_weaver_t *w, size_t index, const int64_t *arguments,
+                                size_t count, uint64_t numbers) {
     schedule *s = &w->schedule;
     const loom_op *op = &s->loom->ops[index];
     const size_t before = s->used.values;

@@ -9,6 +9,14 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define MUST_USE __attribute__((warn_unused_result))
 
+/* Most code outside the kernels is compiled for size. This marks a function with an inner loop, for
+ * which GCC would then be slow. Its helpers need the mark too, or `inline`. */
+#if defined(__OPTIMIZE_SIZE__) && !defined(__clang__)
+#define HOT __attribute__((optimize("O2", "fp-contract=off", "no-math-errno")))
+#else
+#define HOT
+#endif
+
 enum { ERROR_CAPACITY = 2048 };
 
 /* Returns from the calling function unless `call` gives OK. */

@@ -134,7 +134,7 @@ static ov_status_e take_indices(sparse *s, index_array *a, size_t count, bool co
 /* The length of a start of `x` that is all in 0..last. This is the only check that reads each
  * entry, so it is written for the vectoriser: a sign bit shows an index out of range. */
 #define DEFINE_SKIP_GOOD(name, type)                                     \
-    static size_t name(const type *x, size_t count, type last) {         \
+    HOT static size_t name(const type *x, size_t count, type last) {     \
         enum { BLOCK = 128 };                                            \
         size_t at = 0;                                                   \
         for (; at + BLOCK <= count; at += BLOCK, x += BLOCK) {           \
@@ -164,7 +164,7 @@ static ov_status_e check_range(const index_array *a, int axis, int64_t length, c
     return OK;
 }
 
-static ov_status_e check_order(const index_array *a, size_t children, const char *field) {
+HOT static ov_status_e check_order(const index_array *a, size_t children, const char *field) {
     int64_t last = index_at(a, 0);
     if (last != 0) return refuse("%s starts at %" PRId64 ", expected 0", field, last);
     for (size_t i = 1; i < a->count; i++) {

@@ -45,7 +45,7 @@ static void cursor_start(cursor *c, const sparse *s, const int32_t *order) {
 }
 
 /* Moves to the ancestors of an entry, and gives their part of its key. */
-static int64_t climb(cursor *c, size_t child) {
+HOT static int64_t climb(cursor *c, size_t child) {
     const sparse_layout *l = c->layout;
     int64_t key = 0;
     for (int d = (int)l->rank - 1; d--;) {
@@ -59,14 +59,14 @@ static int64_t climb(cursor *c, size_t child) {
     return key;
 }
 
-static void add_coordinates(const index_array *a, size_t first, size_t count, int64_t weight,
-                            int64_t *keys) {
+HOT static void add_coordinates(const index_array *a, size_t first, size_t count, int64_t weight,
+                                int64_t *keys) {
     const index_array own = *a;
     for (size_t i = 0; i < count; i++) keys[i] += index_at(&own, first + i) * weight;
 }
 
 /* Fills `keys` for the next entries, and returns how many. */
-static size_t cursor_read(cursor *c) {
+HOT static size_t cursor_read(cursor *c) {
     const sparse_layout *l = c->layout;
     const size_t first = c->next, count = min_size(CHUNK, c->end - first);
     const int last = (int)l->rank - 1, arrays = sparse_indices_count(l);
@@ -85,7 +85,7 @@ static size_t cursor_read(cursor *c) {
 }
 
 /* For plain indices: whether they only fail to rise where a line starts. Whole blocks vectorise. */
-static bool lines_ascend(const sparse_layout *l) {
+HOT static bool lines_ascend(const sparse_layout *l) {
     enum { BLOCK = 64 };
     const int32_t *x = l->indices->data;
     const size_t count = entry_count(l);
@@ -104,7 +104,7 @@ static bool lines_ascend(const sparse_layout *l) {
     return !falls;
 }
 
-bool sparse_is_canonical(const sparse *s) {
+HOT bool sparse_is_canonical(const sparse *s) {
     if (is_compressed(&s->layout) && is_plain(s->layout.indices)) return lines_ascend(&s->layout);
     cursor c;
     cursor_start(&c, s, s->layout.axis_order);
@@ -151,7 +151,7 @@ static inline __attribute__((always_inline)) void densify_matrix(const sparse_la
     }
 }
 
-void sparse_densify(const sparse *s, void *dense) {
+HOT void sparse_densify(const sparse *s, void *dense) {
     const sparse_layout *l = &s->layout;
     const element_type type = l->type;
     const size_t bytes = type_bytes(type, shape_count(&s->shape));
@@ -184,7 +184,7 @@ typedef struct entry_list {
 } entry_list;
 
 /* A stable radix sort, so that duplicates add up in the order in which they were stored. */
-static ov_status_e sort_entries(entry_list *list) {
+HOT static ov_status_e sort_entries(entry_list *list) {
     enum { DIGIT = 11, BUCKETS = 1 << DIGIT };
     uint64_t bits = 0;
     bool sorted = true;
@@ -222,7 +222,7 @@ static inline uint64_t bits_at(const void *data, size_t index, size_t size) {
 }
 
 /* Gives the tensor its values, and leaves one entry for each key. */
-static ov_status_e merge_values(sparse *s, entry_list *list) {
+HOT static ov_status_e merge_values(sparse *s, entry_list *list) {
     const element_type type = s->layout.type;
     const size_t size = type_size(type);
     char *values = sparse_alloc(s, list->count + sizeof(uint64_t), size);
@@ -249,7 +249,7 @@ static void *add_array(sparse *s, index_array *a, element_type type, size_t coun
     return data;
 }
 
-static ov_status_e build_compressed(sparse *s, const entry_list *list, element_type type) {
+HOT static ov_status_e build_compressed(sparse *s, const entry_list *list, element_type type) {
     sparse_layout *l = &s->layout;
     const size_t lines = (size_t)l->dims[l->axis_order[0]];
     const int64_t length = l->dims[l->axis_order[1]];
@@ -267,7 +267,7 @@ static ov_status_e build_compressed(sparse *s, const entry_list *list, element_t
 }
 
 /* From the last level up. Each level leaves in the list the keys of the one above. */
-static ov_status_e build_levels(sparse *s, entry_list *list, element_type type) {
+HOT static ov_status_e build_levels(sparse *s, entry_list *list, element_type type) {
     sparse_layout *l = &s->layout;
     for (int d = s->shape.rank; d--;) {
         const int64_t length = l->dims[l->axis_order[d]];
@@ -338,7 +338,7 @@ static ov_status_e begin(element_type type, const shape *s, const char *const *n
     return sparse_begin(&l, out);
 }
 
-static entry_list list_entries(const sparse *s, const int32_t *order) {
+HOT static entry_list list_entries(const sparse *s, const int32_t *order) {
     cursor c;
     cursor_start(&c, s, order);
     const entry_list list = {mem_alloc(c.end, sizeof(entry)), c.end, s->layout.values};
@@ -361,7 +361,7 @@ static bool regroups(const sparse *s, const pyov_sparse_target_t *target) {
 }
 
 /* The first `count` indices as plain ones, copied into `memory` if need be; or NULL. */
-static const int32_t *plain_indices(const index_array *a, size_t count, arena *memory) {
+HOT static const int32_t *plain_indices(const index_array *a, size_t count, arena *memory) {
     if (is_plain(a)) return a->data;
     int32_t *copy = arena_alloc(memory, count, sizeof *copy);
     for (size_t i = 0; copy && i < count; i++) copy[i] = (int32_t)index_at(a, i);
@@ -390,7 +390,7 @@ static inline __attribute__((always_inline)) void deal(const dealing d, size_t s
     }
 }
 
-static ov_status_e fill_lines(sparse *s, const sparse_layout *from, arena *temporary) {
+HOT static ov_status_e fill_lines(sparse *s, const sparse_layout *from, arena *temporary) {
     sparse_layout *l = &s->layout;
     const int axis = l->axis_order[0];
     const bool listed = from->format == PYOV_FORMAT_COO;
@@ -429,7 +429,7 @@ static ov_status_e regroup(const sparse *s, const pyov_sparse_target_t *target, 
 }
 
 /* Makes COO of canonical CSR with plain indices, by writing out each entry's row. */
-static ov_status_e list_rows(sparse *s, const sparse_layout *from) {
+HOT static ov_status_e list_rows(sparse *s, const sparse_layout *from) {
     enum { AT_ONCE = 8 };
     sparse_layout *l = &s->layout;
     const size_t count = l->nnz = entry_count(from), size = type_size(l->type);
@@ -496,13 +496,13 @@ static inline __attribute__((always_inline)) size_t scan(const tensor *t, size_t
     return found;
 }
 
-static size_t find_nonzeros(const tensor *t, entry *items) {
+HOT static size_t find_nonzeros(const tensor *t, entry *items) {
     const size_t size = type_size(t->type);
     return size == 4 ? scan(t, 4, items) : size == 8 ? scan(t, 8, items) : scan(t, size, items);
 }
 
-ov_status_e sparse_from_dense(const tensor *dense, const pyov_sparse_target_t *target,
-                              sparse **out) {
+HOT ov_status_e sparse_from_dense(const tensor *dense, const pyov_sparse_target_t *target,
+                                  sparse **out) {
     const shape *s = &dense->shape;
     TRY(begin(dense->type, s, NULL, target, out));
     const size_t count = find_nonzeros(dense, NULL);

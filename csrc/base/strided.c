@@ -4,7 +4,7 @@
 
 #include "base/walker.h"
 
-static void gather(const walker *w, size_t size, const char *from, char *to) {
+HOT static void gather(const walker *w, size_t size, const char *from, char *to) {
     const bool whole_runs = w->strides[0][0] == (ptrdiff_t)size;
     walk at;
     for (walk_start(&at, w, 0, w->count); at.length; walk_next(&at))

@@ -38,7 +38,7 @@ size_t type_bits(element_type type) { return (unsigned)type < TYPE_COUNT ? types
 /* Packed types are a stream of bits from the lowest, except u1, which starts at the top. */
 static size_t bit_position(element_type type, size_t bit) { return type == U1 ? bit ^ 7 : bit; }
 
-static uint64_t get_bits(element_type type, const void *data, size_t index) {
+HOT static uint64_t get_bits(element_type type, const void *data, size_t index) {
     const size_t width = type_bits(type);
     const uint8_t *bytes = data;
     uint64_t bits = 0;
@@ -57,10 +57,13 @@ static uint64_t get_bits(element_type type, const void *data, size_t index) {
     }
 }
 
-static void set_bits(element_type type, void *data, size_t index, uint64_t bits) {
+HOT static void set_bits(element_type type, void *data, size_t index, uint64_t bits) {
     const size_t width = type_bits(type);
     uint8_t *bytes = data;
-    if (width >= 8 && width <= 64) memcpy(bytes + index * (width / 8), &bits, width / 8);
+    if (width == 8) bytes[index] = (uint8_t)bits;
+    if (width == 16) memcpy(bytes + 2 * index, &bits, 2);
+    if (width == 32) memcpy(bytes + 4 * index, &bits, 4);
+    if (width == 64) memcpy(bytes + 8 * index, &bits, 8);
     for (size_t i = 0; i < width && width < 8; i++) {
         const size_t at = bit_position(type, index * width + i);
         bytes[at / 8] =
@@ -68,12 +71,12 @@ static void set_bits(element_type type, void *data, size_t index, uint64_t bits)
     }
 }
 
-static int64_t saturate(double x) {
+static inline int64_t saturate(double x) {
     if (isnan(x)) return 0;
     return x >= 0x1p63 ? INT64_MAX : x <= -0x1p63 ? INT64_MIN : (int64_t)x;
 }
 
-int64_t element_get_int(element_type type, const void *data, size_t index) {
+HOT int64_t element_get_int(element_type type, const void *data, size_t index) {
     if (type_is_real(type)) return saturate(element_get_real(type, data, index));
     const uint64_t bits = get_bits(type, data, index);
     if (type == BOOLEAN) return bits != 0;
@@ -82,7 +85,7 @@ int64_t element_get_int(element_type type, const void *data, size_t index) {
     return (int64_t)(bits << unused) >> unused;
 }
 
-double element_get_real(element_type type, const void *data, size_t index) {
+HOT double element_get_real(element_type type, const void *data, size_t index) {
     if (type == F32) return ((const float *)data)[index];
     if (type == F64) return ((const double *)data)[index];
     if (type_is_real(type)) return minifloat_decode(type, (uint32_t)get_bits(type, data, index));
@@ -90,14 +93,14 @@ double element_get_real(element_type type, const void *data, size_t index) {
                        : (double)element_get_int(type, data, index);
 }
 
-void element_set_int(element_type type, void *data, size_t index, int64_t x) {
+HOT void element_set_int(element_type type, void *data, size_t index, int64_t x) {
     if (type_is_real(type))
         element_set_real(type, data, index, (double)x);
     else
         set_bits(type, data, index, type == BOOLEAN ? x != 0 : (uint64_t)x);
 }
 
-void element_set_real(element_type type, void *data, size_t index, double x) {
+HOT void element_set_real(element_type type, void *data, size_t index, double x) {
     if (type == F32)
         ((float *)data)[index] = (float)x;
     else if (type == F64)

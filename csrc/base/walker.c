@@ -58,7 +58,7 @@ void walker_remove_axis(walker *w, int axis) {
     memmove(w->strides + axis, w->strides + axis + 1, outer * sizeof *w->strides);
 }
 
-void walk_start(walk *at, const walker *w, size_t first, size_t last) {
+HOT void walk_start(walk *at, const walker *w, size_t first, size_t last) {
     at->over = w;
     at->position = first;
     at->end = last;
@@ -80,7 +80,7 @@ void walk_start(walk *at, const walker *w, size_t first, size_t last) {
     at->length = in_run < last - first ? in_run : last - first;
 }
 
-void walk_carry(walk *at) {
+HOT void walk_carry(walk *at) {
     const walker *w = at->over;
     int axis = 0;
     do {
@@ -100,7 +100,7 @@ void index_strides(const shape *s, int64_t *strides) {
     }
 }
 
-bool index_next(const shape *s, int64_t *index) {
+HOT bool index_next(const shape *s, int64_t *index) {
     for (int axis = s->rank - 1; axis >= 0; axis--) {
         if (++index[axis] < s->dims[axis]) return true;
         index[axis] = 0;
@@ -115,7 +115,7 @@ int64_t index_to_offset(const shape *s, const int64_t *index) {
     return offset;
 }
 
-void index_from_offset(const shape *s, int64_t offset, int64_t *index) {
+HOT void index_from_offset(const shape *s, int64_t offset, int64_t *index) {
     for (int axis = s->rank - 1; axis >= 0; axis--) {
         index[axis] = offset % s->dims[axis];
         offset /= s->dims[axis];

@@ -58,8 +58,8 @@ static void run_copy(const map_kernel *k, const map_block *b) {
     if (b->out != b->in[0]) memcpy(b->out, b->in[0], type_bytes(k->to, b->columns));
 }
 
-static void convert_elements(const map_kernel *k, const void *from, void *to, size_t first,
-                             size_t last) {
+HOT static void convert_elements(const map_kernel *k, const void *from, void *to, size_t first,
+                                 size_t last) {
     const bool whole = !type_is_real(k->from) && !type_is_real(k->to);
     for (size_t i = first; i < last; i++) {
         if (whole)
@@ -70,7 +70,7 @@ static void convert_elements(const map_kernel *k, const void *from, void *to, si
 }
 
 /* Converts each possible byte once, and looks the others up. Returns the elements done. */
-static size_t convert_by_table(const map_kernel *k, const map_block *b) {
+HOT static size_t convert_by_table(const map_kernel *k, const map_block *b) {
     const size_t bits = type_bits(k->from), per_byte = 8 / bits, size = per_byte * type_size(k->to);
     if (b->columns < TABLE_WORTH || 8 % bits || !size || size > sizeof(uint64_t)) return 0;
     uint64_t table[256] = {0};

@@ -132,22 +132,22 @@ DEFINE_STEPPED(every_second_4, word4, 2)
 DEFINE_STEPPED(reversed_4, word4, -1)
 
 /* Transpositions with a few channels on one side, as between planar and interleaved pixels. */
-#define DEFINE_CHANNELS(word, channels)                                                    \
-    static void interleave_##word##_##channels(const plane *p, char *restrict to,          \
-                                               const char *restrict from) {                \
-        const size_t pixels = p->length[PLANE_ROWS];                                       \
-        const ptrdiff_t stride = p->from[PLANE_COLUMNS];                                   \
-        for (size_t i = 0; i < pixels; i++)                                                \
-            for (int c = 0; c < (channels); c++)                                           \
-                ((word *)to)[i * (channels) + c] = ((const word *)(from + c * stride))[i]; \
-    }                                                                                      \
-    static void separate_##word##_##channels(const plane *p, char *restrict to,            \
-                                             const char *restrict from) {                  \
-        const size_t pixels = p->length[PLANE_COLUMNS];                                    \
-        const ptrdiff_t stride = p->to[PLANE_ROWS];                                        \
-        for (size_t i = 0; i < pixels; i++)                                                \
-            for (int c = 0; c < (channels); c++)                                           \
-                ((word *)(to + c * stride))[i] = ((const word *)from)[i * (channels) + c]; \
+#define DEFINE_CHANNELS(word, channels)                                                   \
+    static void interleave_##word##_##channels(const plane *p, char *restrict to,         \
+                                               const char *restrict from) {               \
+        const size_t pixels = p->length[PLANE_ROWS];                                      \
+        const ptrdiff_t stride = p->from[PLANE_COLUMNS];                                  \
+        for (size_t i = 0; i < pixels; i++)                                               \
+            UNROLL for (int c = 0; c < (channels); c++)((word *)to)[i * (channels) + c] = \
+                ((const word *)(from + c * stride))[i];                                   \
+    }                                                                                     \
+    static void separate_##word##_##channels(const plane *p, char *restrict to,           \
+                                             const char *restrict from) {                 \
+        const size_t pixels = p->length[PLANE_COLUMNS];                                   \
+        const ptrdiff_t stride = p->to[PLANE_ROWS];                                       \
+        for (size_t i = 0; i < pixels; i++)                                               \
+            UNROLL for (int c = 0; c < (channels); c++)((word *)(to + c * stride))[i] =   \
+                ((const word *)from)[i * (channels) + c];                                 \
     }
 DEFINE_CHANNELS(word1, 3)
 DEFINE_CHANNELS(word4, 2)
@@ -155,12 +155,12 @@ DEFINE_CHANNELS(word4, 3)
 DEFINE_CHANNELS(word4, 4)
 
 /* Dense pixels with their three channels reversed, as from BGR to RGB. */
-#define DEFINE_SWAP(word)                                                                   \
-    static void swap_##word(const plane *p, char *restrict to, const char *restrict from) { \
-        const size_t pixels = p->length[PLANE_ROWS];                                        \
-        const word *first = (const word *)from - 2;                                         \
-        for (size_t i = 0; i < pixels; i++)                                                 \
-            for (size_t c = 0; c < 3; c++) ((word *)to)[3 * i + c] = first[3 * i + 2 - c];  \
+#define DEFINE_SWAP(word)                                                                        \
+    static void swap_##word(const plane *p, char *restrict to, const char *restrict from) {      \
+        const size_t pixels = p->length[PLANE_ROWS];                                             \
+        const word *first = (const word *)from - 2;                                              \
+        for (size_t i = 0; i < pixels; i++)                                                      \
+            UNROLL for (size_t c = 0; c < 3; c++)((word *)to)[3 * i + c] = first[3 * i + 2 - c]; \
     }
 DEFINE_SWAP(word1)
 DEFINE_SWAP(word4)

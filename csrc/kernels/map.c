@@ -42,7 +42,7 @@ static int64_t integer_clamp(const map_kernel *k, int64_t x) {
     return x;
 }
 
-static inline uint64_t integer_function(const map_kernel *k, const int64_t *x) {
+HOT static inline uint64_t integer_function(const map_kernel *k, const int64_t *x) {
     const bool is_signed = type_in(k->from, TYPES_SIGNED);
     const uint64_t a = (uint64_t)x[0], b = (uint64_t)x[1];
     const bool negative = is_signed && x[0] < 0, less = is_signed ? x[0] < x[1] : a < b;
@@ -131,7 +131,7 @@ static double real_activation(const map_kernel *k, const double *x) {
     }
 }
 
-static inline double real_function(const map_kernel *k, const double *x) {
+HOT static inline double real_function(const map_kernel *k, const double *x) {
     const double a = x[0], b = x[1];
     switch (k->function) {
     case MAP_ABS: return fabs(a);
@@ -182,18 +182,18 @@ static inline double real_function(const map_kernel *k, const double *x) {
     }
 }
 
-static inline int64_t load_integer(element_type type, const void *data, size_t i) {
+HOT static inline int64_t load_integer(element_type type, const void *data, size_t i) {
     if (type == I64 || type == U64) return ((const int64_t *)data)[i];
     return type == I32 ? ((const int32_t *)data)[i] : element_get_int(type, data, i);
 }
 
-static inline double load_real(element_type type, const void *data, size_t i) {
+HOT static inline double load_real(element_type type, const void *data, size_t i) {
     if (type == F64) return ((const double *)data)[i];
     return type == F32 ? ((const float *)data)[i] : element_get_real(type, data, i);
 }
 
 /* Division of i64 has no vector code, but is common enough for a loop of its own. */
-static void run_division(const map_kernel *k, const map_block *b) {
+HOT static void run_division(const map_kernel *k, const map_block *b) {
     const map_function f = k->function;
     const size_t a_step = !b->repeated[0], b_step = !b->repeated[1], columns = b->columns;
     uint64_t *y = (uint64_t *)b->out;
@@ -205,7 +205,7 @@ static void run_division(const map_kernel *k, const map_block *b) {
     }
 }
 
-static void run_on_integers(const map_kernel *k, const map_block *b) {
+HOT static void run_on_integers(const map_kernel *k, const map_block *b) {
     int64_t x[MAP_INPUTS] = {0};
     for (size_t row = 0, at = 0; row < b->rows; row++)
         for (size_t i = 0; i < b->columns; i++, at++) {
@@ -223,7 +223,7 @@ static void run_on_integers(const map_kernel *k, const map_block *b) {
         }
 }
 
-static void run_on_reals(const map_kernel *k, const map_block *b) {
+HOT static void run_on_reals(const map_kernel *k, const map_block *b) {
     double x[MAP_INPUTS] = {0};
     for (size_t row = 0, at = 0; row < b->rows; row++)
         for (size_t i = 0; i < b->columns; i++, at++) {

@@ -7,6 +7,11 @@
 #define COMMON(name, arity, result) MAP_DEFINE_INLINE(name, arity, vf, vf, vf, result)
 #define BLEND(V, mask, yes, no) (V) vi_select((vi)(mask), (vi)(yes), (vi)(no))
 
+__attribute__((noinline)) void map_lanes_shared(const map_kernel *k, const map_block *b,
+                                                const lane_layout *layout, lanes_fn compute) {
+    map_lanes(k, b, layout, compute);
+}
+
 #define SHARED static __attribute__((noinline))
 
 SHARED vf shared_log1p(vf x) { return vf_log1p(x); }

@@ -4,7 +4,8 @@
 #include "kernels/map_kernels.h"
 #include "kernels/vec_lanes.h"
 
-/* Computes `count` vectors' worth of elements. Input j moves on by step[j] bytes for each. */
+/* Computes `count` vectors' worth of elements, at least one. Input j moves on by step[j] bytes
+ * for each. */
 typedef void (*lanes_fn)(const map_kernel *kernel, size_t count, const char *const *in,
                          const size_t *step, char *out);
 
@@ -15,15 +16,17 @@ typedef struct lane_layout {
 
 /* A repeated input is a register's worth of copies that the loop does not move along, so one loop
  * serves every kind of broadcast. */
-VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, lane_layout is,
+VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, const lane_layout *layout,
                           lanes_fn compute) {
+    const lane_layout is = *layout;
     const size_t whole = b->columns >> __builtin_ctz(is.lanes), rest = b->columns & (is.lanes - 1U);
     for (size_t row = 0; row < b->rows; row++) {
         char *out = b->out + row * b->columns * is.out_size;
         vf copies[MAP_INPUTS], result = {0};
         const char *in[MAP_INPUTS];
         size_t step[MAP_INPUTS];
-        for (int j = 0; j < is.arity; j++) {
+        UNROLL for (int j = 0; j < MAP_INPUTS; j++) {
+            if (j == is.arity) break;
             const size_t size = j ? is.size : is.first_size;
             in[j] = b->in[j] + (ptrdiff_t)row * b->row_stride[j];
             step[j] = is.lanes * size;
@@ -35,7 +38,8 @@ VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, lane_layout i
         }
         if (whole) compute(k, whole, in, step, out);
         if (!rest) continue;
-        for (int j = 0; j < is.arity; j++) {
+        UNROLL for (int j = 0; j < MAP_INPUTS; j++) {
+            if (j == is.arity) break;
             copies[j] = vec_load_part(in[j] + whole * step[j], rest, j ? is.size : is.first_size);
             in[j] = (const char *)&copies[j];
         }
@@ -44,37 +48,38 @@ VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, lane_layout i
     }
 }
 
-static __attribute__((noinline)) void map_lanes_shared(const map_kernel *k, const map_block *b,
-                                                       lane_layout is, lanes_fn compute) {
-    map_lanes(k, b, is, compute);
-}
+/* The same as a function, which map_kernels.c defines. */
+#define map_lanes_shared KERNEL_JOIN(map_lanes, KERNEL_ISA)
+void map_lanes_shared(const map_kernel *k, const map_block *b, const lane_layout *layout,
+                      lanes_fn compute);
 
 #define LANE_SIZE(type) sizeof((type){0}[0])
 
 /* Defines NAME, a map_fn. `result` is an expression in `a` (a vector of type First), in x[1]... (of
  * type In) and in the floats `alpha` and `beta`. */
-#define MAP_DEFINE_WITH(driver, storage, name, arity, First, In, Out, result)               \
-    storage void name##_lanes(const map_kernel *kernel, size_t count,                       \
-                              const char *const *restrict in, const size_t *restrict step,  \
-                              char *out) {                                                  \
-        __attribute__((unused)) const float alpha = (float)kernel->alpha,                   \
-                                            beta = (float)kernel->beta;                     \
-        const char *at[MAP_INPUTS];                                                         \
-        UNROLL for (int j = 0; j < (arity); j++) { at[j] = in[j]; }                         \
-        for (const char *end = out + count * sizeof(Out); out != end; out += sizeof(Out)) { \
-            First a;                                                                        \
-            In x[MAP_INPUTS];                                                               \
-            memcpy(&a, at[0], sizeof a);                                                    \
-            UNROLL for (int j = 1; j < (arity); j++) { memcpy(&x[j], at[j], sizeof *x); }   \
-            UNROLL for (int j = 0; j < (arity); j++) { at[j] += step[j]; }                  \
-            const Out y = (Out)(result);                                                    \
-            memcpy(out, &y, sizeof y);                                                      \
-        }                                                                                   \
-    }                                                                                       \
-    static void name(const map_kernel *k, const map_block *b) {                             \
-        const lane_layout is = {arity, sizeof(Out) / LANE_SIZE(Out), LANE_SIZE(First),      \
-                                LANE_SIZE(In), LANE_SIZE(Out)};                             \
-        driver(k, b, is, name##_lanes);                                                     \
+#define MAP_DEFINE_WITH(driver, storage, name, arity, First, In, Out, result)                 \
+    storage void name##_lanes(const map_kernel *kernel, size_t count,                         \
+                              const char *const *restrict in, const size_t *restrict step,    \
+                              char *out) {                                                    \
+        __attribute__((unused)) const float alpha = (float)kernel->alpha,                     \
+                                            beta = (float)kernel->beta;                       \
+        const char *at[MAP_INPUTS];                                                           \
+        UNROLL for (int j = 0; j < (arity); j++) { at[j] = in[j]; }                           \
+        const char *end = out + count * sizeof(Out);                                          \
+        do {                                                                                  \
+            First a;                                                                          \
+            In x[MAP_INPUTS];                                                                 \
+            memcpy(&a, at[0], sizeof a);                                                      \
+            UNROLL for (int j = 1; j < (arity); j++) { memcpy(&x[j], at[j], sizeof *x); }     \
+            UNROLL for (int j = 0; j < (arity); j++) { at[j] += step[j]; }                    \
+            const Out y = (Out)(result);                                                      \
+            memcpy(out, &y, sizeof y);                                                        \
+        } while ((out += sizeof(Out)) != end);                                                \
+    }                                                                                         \
+    static void name(const map_kernel *k, const map_block *b) {                               \
+        static const lane_layout is = {arity, sizeof(Out) / LANE_SIZE(Out), LANE_SIZE(First), \
+                                       LANE_SIZE(In), LANE_SIZE(Out)};                        \
+        driver(k, b, &is, name##_lanes);                                                      \
     }
 
 #define MAP_DEFINE(...) MAP_DEFINE_WITH(map_lanes_shared, static, __VA_ARGS__)

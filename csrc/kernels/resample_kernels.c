@@ -1,5 +1,6 @@
 #include "kernels/resample_kernels.h"
 
+#include "kernels/vec_lanes.h"
 #include "kernels/vec_permute.h"
 
 /* `n` floats of a sum of rows, which are either listed or `stride` apart. */
@@ -128,7 +129,16 @@ static void add_rows(size_t rows, size_t count, const float *from, ptrdiff_t fro
 
 static void from_bytes(size_t count, const uint8_t *restrict from, uint8_t offset,
                        float *restrict to) {
-    for (size_t i = 0; i < count; i++) to[i] = (float)((from[i] ^ offset) - offset);
+    size_t i = 0;
+    v_u8 x = {0};
+    for (; i + VF_LANES <= count; i += VF_LANES) {
+        memcpy(&x, from + i, sizeof x);
+        vf_store(to + i, vf_from_int(vi_from_u8(x ^ offset) - offset));
+    }
+    if (i == count) return;
+    const vf rest = vec_load_part(from + i, count - i, 1);
+    memcpy(&x, &rest, sizeof x);
+    vf_store_n(to + i, vf_from_int(vi_from_u8(x ^ offset) - offset), count - i);
 }
 
 /* NaN becomes the lowest byte. */
@@ -143,15 +153,16 @@ static void round_as_bytes(size_t count, uint8_t offset, float *x) {
 
 static void to_bytes(size_t count, const float *restrict from, uint8_t offset,
                      uint8_t *restrict to) {
-    enum { CHUNK = 256 };
-    int32_t whole[CHUNK];
-    for (; count; from += CHUNK, to += CHUNK, count -= CHUNK) {
-        const size_t n = count < CHUNK ? count : CHUNK;
-        for (size_t i = 0; i < n; i += VF_LANES)
-            vi_store(whole + i, vf_to_int(nearest_byte(vf_load_upto(from + i, n - i), offset)));
-        for (size_t i = 0; i < n; i++) to[i] = (uint8_t)whole[i];
-        if (n == count) break;
+    size_t i = 0;
+    for (; i + VF_LANES <= count; i += VF_LANES) {
+        const v_u8 x = vi_to_u8(vf_to_int(nearest_byte(vf_load(from + i), offset)));
+        memcpy(to + i, &x, sizeof x);
     }
+    if (i == count) return;
+    const v_u8 x = vi_to_u8(vf_to_int(nearest_byte(vf_load_n(from + i, count - i), offset)));
+    vf rest = {0};
+    memcpy(&rest, &x, sizeof x);
+    vec_store_part(to + i, rest, count - i, 1);
 }
 
 /* Up to a square of points and channels, which is transposed on its way out. */

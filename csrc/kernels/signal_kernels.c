@@ -45,35 +45,47 @@ VEC_INLINE void odd_butterfly(const fft_stage *s, size_t radix, vc *x, vc *y) {
     }
 }
 
-VEC_INLINE void butterfly(const fft_stage *s, size_t radix, size_t group, size_t at, size_t n,
-                          complex_array from, complex_array to) {
-    vc x[FFT_MOST_RADIX], y[FFT_MOST_RADIX];
-    x[0] = vc_load(from, group * s->run + at, n);
-    for (size_t j = 1; j < radix; j++)
-        x[j] = vc_load(from, (j * s->groups + group) * s->run + at, n);
-    if (radix == 2) {
-        y[0] = vc_add(x[0], x[1]);
-        y[1] = vc_sub(x[0], x[1]);
-    } else if (radix == 4) {
+/* Where a butterfly reads and writes: `n` lanes from `at` on, in the runs of a group. */
+typedef struct wings {
+    const fft_stage *stage;
+    size_t radix, group, at, n;
+    complex_array from, to;
+} wings;
+
+VEC_INLINE vc take(const wings *w, size_t j) {
+    return vc_load(w->from, (j * w->stage->groups + w->group) * w->stage->run + w->at, w->n);
+}
+
+VEC_INLINE void give(const wings *w, size_t k, vc y) {
+    if (k) y = vc_multiply(y, w->stage->roots, w->group * k * w->stage->root_step);
+    vc_store(w->to, (w->group * w->radix + k) * w->stage->run + w->at, y, w->n);
+}
+
+VEC_INLINE void butterfly(const wings *w) {
+    if (w->radix == 2) {
+        const vc first = take(w, 0), second = take(w, 1);
+        give(w, 0, vc_add(first, second));
+        give(w, 1, vc_sub(first, second));
+    } else if (w->radix == 4) {
+        const vc x[] = {take(w, 0), take(w, 1), take(w, 2), take(w, 3)};
         const vc a = vc_add(x[0], x[2]), b = vc_sub(x[0], x[2]);
         const vc c = vc_add(x[1], x[3]), d = vc_times_i(vc_sub(x[1], x[3]));
-        y[0] = vc_add(a, c);
-        y[1] = vc_sub(b, d);
-        y[2] = vc_sub(a, c);
-        y[3] = vc_add(b, d);
+        give(w, 0, vc_add(a, c));
+        give(w, 1, vc_sub(b, d));
+        give(w, 2, vc_sub(a, c));
+        give(w, 3, vc_add(b, d));
     } else {
-        odd_butterfly(s, radix, x, y);
+        vc x[FFT_MOST_RADIX], y[FFT_MOST_RADIX];
+        for (size_t j = 0; j < w->radix; j++) x[j] = take(w, j);
+        odd_butterfly(w->stage, w->radix, x, y);
+        for (size_t k = 0; k < w->radix; k++) give(w, k, y[k]);
     }
-    vc_store(to, group * radix * s->run + at, y[0], n);
-    for (size_t k = 1; k < radix; k++)
-        vc_store(to, (group * radix + k) * s->run + at,
-                 vc_multiply(y[k], s->roots, group * k * s->root_step), n);
 }
 
 VEC_INLINE void stage_of_radix(fft_stage s, size_t radix, complex_array from, complex_array to) {
     for (size_t group = 0; group < s.groups; group++)
         for (size_t at = 0; at < s.run; at += VF_LANES)
-            butterfly(&s, radix, group, at, s.run - at, from, to);
+            butterfly(&(wings){&s, radix, group, at, s.run - at, from, to});
 }
 
 static void fft(const fft_stage *s, complex_array from, complex_array to) {

@@ -89,13 +89,18 @@ VEC_INLINE vf vf_scale_by_bits(vf x, vf n) {
 #include "kernels/vec_generic.h"
 #endif
 
-/* The first min(n, VF_LANES) lanes. With a constant n, as in a whole-vector loop, the test folds.
- */
+/* AVX-512's masks cost no more than a test of n would, and spare a second copy of the code. */
+#define VF_MASKS_FOR(n) (VF_LANES == 16 && !__builtin_constant_p((n) >= VF_LANES))
+
+/* The first min(n, VF_LANES) lanes. A constant n, as in a whole-vector loop, needs no test. */
 VEC_INLINE vf vf_load_upto(const float *p, size_t n) {
+    if (VF_MASKS_FOR(n)) return vf_load_n(p, n < VF_LANES ? n : VF_LANES);
     return n >= VF_LANES ? vf_load(p) : vf_load_n(p, n);
 }
 VEC_INLINE void vf_store_upto(float *p, vf x, size_t n) {
-    if (n >= VF_LANES)
+    if (VF_MASKS_FOR(n))
+        vf_store_n(p, x, n < VF_LANES ? n : VF_LANES);
+    else if (n >= VF_LANES)
         vf_store(p, x);
     else
         vf_store_n(p, x, n);

@@ -22,8 +22,8 @@ static void pin(place *p, const void *address) {
 }
 
 /* Places the leaves and the outputs, and lists every other record as a task. */
-static ov_status_e read_records(agenda *a, const schedule *s, const tensor *const *inputs,
-                                char *const *destinations) {
+HOT static ov_status_e read_records(agenda *a, const schedule *s, const tensor *const *inputs,
+                                    char *const *destinations) {
     const loom *l = s->loom;
     for (size_t i = 0; i < s->used.values; i++) a->places[i] = (place){.kind = s->values[i].kind};
     for (size_t i = 0; i < l->tensor_count; i++) pin(&a->places[i], l->tensors[i].data);
@@ -51,7 +51,7 @@ static ov_status_e read_records(agenda *a, const schedule *s, const tensor *cons
 }
 
 /* Counts readers from the last task back, and moves the tasks that have any to the end. */
-static const task *keep_live_tasks(agenda *a, const schedule *s) {
+HOT static const task *keep_live_tasks(agenda *a, const schedule *s) {
     task *const end = a->tasks + a->task_count;
     task *kept = end;
     for (size_t at = a->task_count; at-- > 0;) {

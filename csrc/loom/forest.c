@@ -40,7 +40,7 @@ static ov_status_e check_rule(const forest_walk *w, size_t index) {
     return OK;
 }
 
-static ov_status_e index_nodes(forest_walk *w) {
+HOT static ov_status_e index_nodes(forest_walk *w) {
     const pyov_forest_t *f = w->forest;
     for (size_t i = 0; i < f->node_count; i++) {
         if ((uint64_t)f->node_rules[i] >= f->rule_count)
@@ -58,7 +58,7 @@ static ov_status_e index_nodes(forest_walk *w) {
     return OK;
 }
 
-static ov_status_e index_edges(forest_walk *w) {
+HOT static ov_status_e index_edges(forest_walk *w) {
     const pyov_forest_t *f = w->forest;
     for (size_t i = 0; i < f->edge_count; i++) {
         if ((uint64_t)f->edge_parents[i] >= f->node_count ||
@@ -75,7 +75,8 @@ static ov_status_e index_edges(forest_walk *w) {
     return OK;
 }
 
-static ov_status_e add_columns(const forest_walk *w, size_t node, const pyov_forest_rule_t *rule) {
+HOT static ov_status_e add_columns(const forest_walk *w, size_t node,
+                                   const pyov_forest_rule_t *rule) {
     for (size_t i = 0; i < rule->column_count; i++) {
         const tensor *column = (const tensor *)rule->columns[i];
         const uint32_t kind = op_of(w, node)->input_kinds[i];
@@ -109,7 +110,7 @@ static ov_status_e reduce_children(const forest_walk *w, size_t node,
 }
 
 /* The arguments are the values that are made here, and then those of children that stay apart. */
-static ov_status_e add_node(const forest_walk *w, size_t node) {
+HOT static ov_status_e add_node(const forest_walk *w, size_t node) {
     const pyov_forest_rule_t *rule = &w->forest->rules[w->forest->node_rules[node]];
     const size_t own = w->s->used.values;
     TRY(add_columns(w, node, rule));
@@ -130,7 +131,7 @@ static ov_status_e add_node(const forest_walk *w, size_t node) {
     return schedule_commit(w->s);
 }
 
-static ov_status_e add_subtree(const forest_walk *w, size_t root) {
+HOT static ov_status_e add_subtree(const forest_walk *w, size_t root) {
     w->stack[0] = (uint32_t)root;
     for (size_t height = 1; height;) {
         const size_t node = w->stack[height - 1];

@@ -111,8 +111,8 @@ static inline const char *operand(const wave *w, const task *t, size_t input) {
 }
 
 /* A model that takes more rows than there are gets the last one again. */
-static ov_status_e gather(const wave *w, const task *tasks, size_t count, size_t rows, size_t input,
-                          tensor *to) {
+HOT static ov_status_e gather(const wave *w, const task *tasks, size_t count, size_t rows,
+                              size_t input, tensor *to) {
     const loom *l = w->runner->loom;
     const type_shape *k = &l->kinds[l->ops[tasks->group].input_kinds[input]];
     const shape stacked = kind_stacked(k, rows);
@@ -126,8 +126,8 @@ static ov_status_e gather(const wave *w, const task *tasks, size_t count, size_t
     return OK;
 }
 
-static ov_status_e scatter(const wave *w, const task *tasks, size_t count, size_t rows,
-                           size_t output, const tensor *from) {
+HOT static ov_status_e scatter(const wave *w, const task *tasks, size_t count, size_t rows,
+                               size_t output, const tensor *from) {
     const loom *l = w->runner->loom;
     const type_shape *k = &l->kinds[l->ops[tasks->group].output_kinds[output]];
     const shape stacked = kind_stacked(k, rows);
@@ -144,7 +144,7 @@ static ov_status_e scatter(const wave *w, const task *tasks, size_t count, size_
     return OK;
 }
 
-static ov_status_e run_block(const wave *w, lane *n, size_t block) {
+HOT static ov_status_e run_block(const wave *w, lane *n, size_t block) {
     const loom *l = w->runner->loom;
     const task *tasks = w->tasks + w->runner->cuts[block];
     const loom_op *op = &l->ops[tasks->group];
@@ -187,7 +187,7 @@ static ov_status_e collect_failures(runner *r) {
 
 /* ---- Lifetimes ---- */
 
-static ov_status_e place_results(runner *r, const task *tasks, size_t count, size_t results) {
+HOT static ov_status_e place_results(runner *r, const task *tasks, size_t count, size_t results) {
     for (const task *t = tasks; t < tasks + count; t++) {
         place *p = &r->agenda.places[t->first_value];
         for (const place *end = p + results; p < end; p++)
@@ -197,7 +197,7 @@ static ov_status_e place_results(runner *r, const task *tasks, size_t count, siz
     return OK;
 }
 
-static void release_operands(runner *r, const schedule *s, const task *tasks, size_t count) {
+HOT static void release_operands(runner *r, const schedule *s, const task *tasks, size_t count) {
     for (const task *t = tasks; t < tasks + count; t++) {
         const record *reader = record_at(s, t->word);
         for (size_t i = record_first_operand(reader); i < reader->length; i++) {

@@ -86,7 +86,7 @@ static inline ov_status_e check_operand(const schedule *s, size_t position, uint
                 KIND_TEXT(&s->loom->kinds[kind]), KIND_TEXT(&s->loom->kinds[given.kind]));
 }
 
-static ov_status_e check_call(const schedule *s, const record *r, verdict *v) {
+HOT static ov_status_e check_call(const schedule *s, const record *r, verdict *v) {
     TRY(check_index(r->code - RECORD_CALL, s->loom->op_count, "op"));
     const loom_op *op = &s->loom->ops[r->code - RECORD_CALL];
     if (r->length != op->input_count)
@@ -179,8 +179,8 @@ ov_status_e schedule_find_row(const loom *l, const uint32_t *payload, const tens
 }
 
 /* Takes one record off the front of `*from`. The other side's own values move up by `shift`. */
-static ov_status_e append_record(schedule *s, const char **from, size_t *left, size_t shift,
-                                 const tensor *const *inputs) {
+HOT static ov_status_e append_record(schedule *s, const char **from, size_t *left, size_t shift,
+                                     const tensor *const *inputs) {
     record head;
     if (*left >= RECORD_HEAD) memcpy(&head, *from, sizeof head);
     if (*left < RECORD_HEAD || head.length > *left - RECORD_HEAD)

@@ -95,7 +95,7 @@ static void walk_cell(const folding *f, const int64_t *cell, walker *w, ptrdiff_
     }
 }
 
-static void add_blocks(walker *w, float *to, const float *from) {
+HOT static void add_blocks(walker *w, float *to, const float *from) {
     const bool dense = w->strides[0][0] == 1 && w->strides[0][1] == 1;
     const size_t run = dense ? w->dims[0] : 1;
     if (dense) walker_remove_axis(w, 0);
@@ -112,7 +112,7 @@ static void add_blocks(walker *w, float *to, const float *from) {
     }
 }
 
-static void fold_planes(const void *context, size_t first, size_t last, int worker) {
+HOT static void fold_planes(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const folding *f = s->params;

@@ -16,30 +16,30 @@ typedef struct cum_sum {
 } cum_sum;
 
 /* Four elements at a time, so that the running total waits for one addition in four. */
-#define SCAN_FUNCTION(name, Element)                                           \
-    static void name(size_t n, const void *from, void *to, ptrdiff_t stride) { \
-        typedef Element element;                                               \
-        const element *x = from;                                               \
-        element *y = to, total = 0;                                            \
-        ptrdiff_t at = 0;                                                      \
-        for (; n >= 4; n -= 4, at += 4 * stride) {                             \
-            const element one = x[at], two = one + x[at + stride];             \
-            const element three = two + x[at + 2 * stride];                    \
-            const element four = three + x[at + 3 * stride];                   \
-            y[at] = total + one;                                               \
-            y[at + stride] = total + two;                                      \
-            y[at + 2 * stride] = total + three;                                \
-            y[at + 3 * stride] = total += four;                                \
-        }                                                                      \
-        for (; n; n--, at += stride) y[at] = total += x[at];                   \
+#define SCAN_FUNCTION(name, Element)                                               \
+    HOT static void name(size_t n, const void *from, void *to, ptrdiff_t stride) { \
+        typedef Element element;                                                   \
+        const element *x = from;                                                   \
+        element *y = to, total = 0;                                                \
+        ptrdiff_t at = 0;                                                          \
+        for (; n >= 4; n -= 4, at += 4 * stride) {                                 \
+            const element one = x[at], two = one + x[at + stride];                 \
+            const element three = two + x[at + 2 * stride];                        \
+            const element four = three + x[at + 3 * stride];                       \
+            y[at] = total + one;                                                   \
+            y[at + stride] = total + two;                                          \
+            y[at + 2 * stride] = total + three;                                    \
+            y[at + 3 * stride] = total += four;                                    \
+        }                                                                          \
+        for (; n; n--, at += stride) y[at] = total += x[at];                       \
     }
 SCAN_FUNCTION(scan_f32, float)
 SCAN_FUNCTION(scan_f64, double)
 SCAN_FUNCTION(scan_32, uint32_t)
 SCAN_FUNCTION(scan_64, uint64_t)
 
-static void scan_columns(const cum_sum *p, size_t n, size_t columns, const char *x, char *y,
-                         ptrdiff_t stride) {
+static inline void scan_columns(const cum_sum *p, size_t n, size_t columns, const char *x, char *y,
+                                ptrdiff_t stride) {
     const ptrdiff_t bytes = stride * (ptrdiff_t)p->size;
     if (p->of.inner >= VECTOR_WORTH) {
         memcpy(y, x, columns * p->size);
@@ -57,7 +57,7 @@ static void scan_columns(const cum_sum *p, size_t n, size_t columns, const char 
                        : scan_64)(n, x + j * p->size, y + j * p->size, stride);
 }
 
-static void run_strips(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_strips(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const cum_sum *p = s->params;

@@ -120,7 +120,7 @@ static size_t keep_best(detection *list, size_t count, size_t most) {
     return count;
 }
 
-static size_t find_candidates(const detector *d, const float *scores, detection *list) {
+HOT static size_t find_candidates(const detector *d, const float *scores, detection *list) {
     size_t count = 0;
     for (uint32_t prior = 0; prior < d->priors; prior++, scores += d->classes) {
         const size_t first = count;

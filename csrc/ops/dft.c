@@ -126,7 +126,7 @@ typedef struct dft_job {
 } dft_job;
 
 /* Copies a line into its place among `signals` others. */
-static void load_line(const dft_job *job, size_t line, size_t signals, complex_array x) {
+HOT static void load_line(const dft_job *job, size_t line, size_t signals, complex_array x) {
     const dft_pass *p = job->pass;
     const size_t length = p->plan.length, stride = p->inner * p->in_parts;
     const size_t count = min_size(p->in_length, p->out_parts == 1 ? length / 2 + 1 : length);
@@ -141,7 +141,7 @@ static void load_line(const dft_job *job, size_t line, size_t signals, complex_a
     }
 }
 
-static void store_line(const dft_job *job, size_t line, size_t signals, complex_array x) {
+HOT static void store_line(const dft_job *job, size_t line, size_t signals, complex_array x) {
     const dft_pass *p = job->pass;
     const size_t stride = p->inner * p->out_parts;
     const float scale = p->inverse ? 1 / (float)p->plan.length : 1;
@@ -152,7 +152,7 @@ static void store_line(const dft_job *job, size_t line, size_t signals, complex_
     }
 }
 
-static void transform_lines(const void *context, size_t first, size_t last, int worker) {
+HOT static void transform_lines(const void *context, size_t first, size_t last, int worker) {
     const dft_job *job = context;
     const dft_pass *p = job->pass;
     float *memory = (void *)(job->scratch + (size_t)worker * job->worker_size);

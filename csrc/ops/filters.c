@@ -56,12 +56,12 @@ static ov_status_e read_weights(const packing *p, size_t first, size_t count, co
 /* Subnormal operands slow some processors down many times over. */
 static inline float flushed(float x) { return fabsf(x) < FLT_MIN ? 0 : x; }
 
-static void scale_panel_row(const float *restrict from, const float *restrict scale,
-                            float *restrict to) {
+HOT static void scale_panel_row(const float *restrict from, const float *restrict scale,
+                                float *restrict to) {
     for (size_t i = 0; i < GEMM_PANEL; i++) to[i] = flushed(from[i] * scale[i]);
 }
 
-static ov_status_e pack_forward(const packing *p) {
+HOT static ov_status_e pack_forward(const packing *p) {
     const filter_shape *f = &p->shape;
     const size_t depth = f->inputs * f->taps;
     float *transposed = p->scratch + GEMM_PANEL * depth, *panel = p->packed;
@@ -82,7 +82,7 @@ static ov_status_e pack_forward(const packing *p) {
     return OK;
 }
 
-static ov_status_e pack_transposed(const packing *p) {
+HOT static ov_status_e pack_transposed(const packing *p) {
     const filter_shape *f = &p->shape;
     const size_t rows = f->taps / f->row_taps;
     const size_t matrix = gemm_packed_count(f->inputs, f->row_taps * f->outputs);

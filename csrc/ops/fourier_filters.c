@@ -147,14 +147,15 @@ static ov_status_e prepare(step *s) {
     return OK;
 }
 
-static void apply_window(size_t length, const float *restrict x, const float *restrict window,
-                         float *restrict out) {
+HOT static void apply_window(size_t length, const float *restrict x, const float *restrict window,
+                             float *restrict out) {
     for (size_t row = 0; row < length; row += FOURIER_RADIX)
 #pragma GCC unroll 4
         for (size_t i = 0; i < FOURIER_RADIX; i++) out[row + i] = x[row + i] * window[row + i];
 }
 
-static void sum_columns(const step *s, size_t first, size_t count, float *windowed, float *sums) {
+HOT static void sum_columns(const step *s, size_t first, size_t count, float *windowed,
+                            float *sums) {
     const transform *t = s->params;
     const float *x = s->in[0], *tables = s->in[1];
     const gemm_kernels *kernels = gemm_kernels_get();
@@ -175,7 +176,7 @@ static void sum_columns(const step *s, size_t first, size_t count, float *window
     }
 }
 
-static void combine_sums(const step *s, size_t count, const float *sums, float *grouped) {
+HOT static void combine_sums(const step *s, size_t count, const float *sums, float *grouped) {
     const transform *t = s->params;
     const float *second = (const float *)s->in[1] + second_offset(&t->bank);
     const gemm_kernels *kernels = gemm_kernels_get();
@@ -194,7 +195,7 @@ static void combine_sums(const step *s, size_t count, const float *sums, float *
     }
 }
 
-static void run_blocks(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_blocks(const void *context, size_t first, size_t last, int worker) {
     const step *s = context;
     const transform *t = s->params;
     const size_t filters = fourier_filter_count(&t->bank);

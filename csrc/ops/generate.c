@@ -64,7 +64,7 @@ static ov_status_e range_infer(node *n) {
     return OK;
 }
 
-static ov_status_e range_run(const step *s) {
+HOT static ov_status_e range_run(const step *s) {
     const element_type type = s->node->out[0]->type;
     const size_t count = value_count(s->node->out[0]);
     range r = {0};
@@ -122,7 +122,7 @@ static ov_status_e one_hot_infer(node *n) {
 }
 
 /* Fills the output with the off value, and then sets one element for each index in range. */
-static ov_status_e one_hot_run(const step *s) {
+HOT static ov_status_e one_hot_run(const step *s) {
     const node *n = s->node;
     const shape *y = &n->out[0]->shape;
     int axis;

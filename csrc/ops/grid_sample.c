@@ -83,7 +83,8 @@ static ov_status_e grid_sample_prepare(step *s) {
 }
 
 /* Lists a point's taps that lie inside: the product of those on each axis. */
-static size_t list_taps(const grid_sampling *p, const grid_workspace *w, size_t point, tap *out) {
+HOT static size_t list_taps(const grid_sampling *p, const grid_workspace *w, size_t point,
+                            tap *out) {
     tap outer[GRID_MOST_TAPS * GRID_MOST_TAPS * GRID_MOST_TAPS];
     size_t count = 1;
     out[0] = (tap){0, 1};
@@ -117,7 +118,7 @@ static inline size_t list_four_taps(const grid_sampling *p, const grid_workspace
 }
 
 /* A grid lists each point's coordinates innermost axis first. */
-static void locate_points(const step *s, size_t first, size_t count, grid_workspace *w) {
+HOT static void locate_points(const step *s, size_t first, size_t count, grid_workspace *w) {
     const grid_sampling *p = s->params;
     const element_type type = s->node->in[1]->type;
     const size_t rank = (size_t)p->rank;
@@ -142,7 +143,7 @@ static void *repacked(const step *s) {
            ((const grid_sampling *)s->params)->worker_size * (size_t)s->threads;
 }
 
-static void sample_chunks(const void *context, size_t first, size_t last, int worker) {
+HOT static void sample_chunks(const void *context, size_t first, size_t last, int worker) {
     const step *s = context;
     const grid_sampling *p = s->params;
     grid_workspace *w = (void *)((char *)s->scratch + (size_t)worker * p->worker_size);

@@ -29,8 +29,8 @@ ov_status_e indices_load(const value *v, const void *data, size_t first, size_t 
     return OK;
 }
 
-ov_status_e indices_load_tuples(const value *v, const void *data, const shape *x, int axis,
-                                int64_t *out) {
+HOT ov_status_e indices_load_tuples(const value *v, const void *data, const shape *x, int axis,
+                                    int64_t *out) {
     const int depth = (int)shape_dim(&v->shape, -1);
     const size_t count = shape_span(&v->shape, 0, v->shape.rank - 1);
     if (depth == 1) return indices_load(v, data, 0, count, axis, x->dims[axis], out);
@@ -81,7 +81,7 @@ ov_status_e indices_prepare_elementwise(step *s, int axis) {
     return OK;
 }
 
-ov_status_e indices_load_elementwise(const step *s, size_t first, size_t count, int64_t *out) {
+HOT ov_status_e indices_load_elementwise(const step *s, size_t first, size_t count, int64_t *out) {
     const elementwise_indices *e = s->params;
     const int64_t limit = s->node->in[0]->shape.dims[e->axis];
     TRY(indices_load(s->node->in[1], s->in[1], first, count, e->axis, limit, out));

@@ -69,7 +69,7 @@ typedef struct worker_state {
     const char *tiled[PROGRAM_INPUTS]; /* where each tile was written from */
 } worker_state;
 
-static void run_piece(worker_state *w, const ptrdiff_t *offsets, size_t plane, size_t piece) {
+HOT static void run_piece(worker_state *w, const ptrdiff_t *offsets, size_t plane, size_t piece) {
     const map_program *p = w->step->params;
     const size_t row = piece / p->pieces_across * p->piece_rows;
     const size_t column = piece % p->pieces_across * p->piece_columns;
@@ -100,7 +100,7 @@ static void run_piece(worker_state *w, const ptrdiff_t *offsets, size_t plane, s
                 (char *)w->step->out[0] + at * out_size);
 }
 
-static void run_pieces(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_pieces(const void *context, size_t first, size_t last, int worker) {
     worker_state w = {.step = context};
     const map_program *p = w.step->params;
     if (p->slot_count)
@@ -125,7 +125,7 @@ static ov_status_e run_shared(const step *s) {
     return OK;
 }
 
-static ov_status_e run_single_piece(const step *s) {
+HOT static ov_status_e run_single_piece(const step *s) {
     const map_program *p = s->params;
     piece_data data;
     for (size_t i = 0; i < p->input_count; i++) data[i] = s->in[i];

@@ -67,12 +67,12 @@ static ov_status_e nms_prepare(step *s) {
     return OK;
 }
 
-static bool is_better(candidate a, candidate b) {
+static inline bool is_better(candidate a, candidate b) {
     return a.score > b.score || (a.score == b.score && a.box < b.box);
 }
 
 /* Puts `c` at or below place `at` of a heap whose best is first. */
-static void sift_down(candidate *heap, size_t count, size_t at, candidate c) {
+HOT static void sift_down(candidate *heap, size_t count, size_t at, candidate c) {
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
         child += child + 1 < count && is_better(heap[child + 1], heap[child]);
         if (!is_better(heap[child], c)) break;
@@ -81,7 +81,7 @@ static void sift_down(candidate *heap, size_t count, size_t at, candidate c) {
     heap[at] = c;
 }
 
-static void read_box(const float *given, bool centred, float *box) {
+static inline void read_box(const float *given, bool centred, float *box) {
     for (int k = 0; k < 2; k++) {
         const float a = centred ? given[k] - given[k + 2] / 2 : given[k];
         const float b = centred ? given[k] + given[k + 2] / 2 : given[k + 2];
@@ -103,7 +103,7 @@ static bool decay(const suppression *p, candidate *c, const float *box, const fl
     return c->score != before;
 }
 
-static size_t suppress_list(const suppression *p, size_t list, void *memory) {
+HOT static size_t suppress_list(const suppression *p, size_t list, void *memory) {
     const selection_kernels *kernels = selection_kernels_get();
     const float *scores = (const float *)p->step->in[1] + list * p->boxes;
     const float *boxes = (const float *)p->step->in[0] + list / p->classes * p->boxes * 4;
@@ -135,7 +135,7 @@ static size_t suppress_list(const suppression *p, size_t list, void *memory) {
     return count;
 }
 
-static void suppress_lists(const void *context, size_t first, size_t last, int worker) {
+HOT static void suppress_lists(const void *context, size_t first, size_t last, int worker) {
     const suppression *p = context;
     void *memory = (char *)p->step->scratch + (size_t)worker * worker_size(p->boxes);
     for (size_t list = first; list < last; list++) p->counts[list] = suppress_list(p, list, memory);

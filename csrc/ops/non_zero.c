@@ -38,7 +38,7 @@ static inline uint64_t flag_elements(const char *x, size_t size, uint64_t tellin
 }
 
 /* Sets a bit for each element that is not zero, and counts them. */
-static size_t flag_all(const value *v, const char *x, uint64_t *words) {
+HOT static size_t flag_all(const value *v, const char *x, uint64_t *words) {
     const size_t size = type_size(v->type), bytes = value_bytes(v), stride = WORD_BITS * size;
     const uint64_t telling =
         type_is_real(v->type) ? (UINT64_C(1) << (8 * size - 1)) - 1 : UINT64_MAX;
@@ -86,7 +86,7 @@ static inline void list_flagged(const shape *x, const uint64_t *words, size_t fo
         }
 }
 
-static ov_status_e non_zero_run(const step *s) {
+HOT static ov_status_e non_zero_run(const step *s) {
     const value *x = s->node->in[0];
     const shape *dims = x->shape.rank ? &x->shape : &SHAPE(1);
     const size_t found = flag_all(x, s->in[0], s->scratch);

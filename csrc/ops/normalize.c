@@ -103,7 +103,7 @@ static void standardize_f64(const norm *how, size_t n, double *x) {
 }
 
 /* Copies a group to a row, or back. */
-static void move_group(const walker *within, size_t size, char *group, char *row, bool back) {
+HOT static void move_group(const walker *within, size_t size, char *group, char *row, bool back) {
     walk at;
     const size_t stride = (size_t)within->strides[0][0];
     for (walk_start(&at, within, 0, within->count); at.length; walk_next(&at)) {
@@ -115,7 +115,7 @@ static void move_group(const walker *within, size_t size, char *group, char *row
     }
 }
 
-static void run_gathered(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_gathered(const void *context, size_t first, size_t last, int worker) {
     const step *s = context;
     const normalization *p = s->params;
     const size_t n = p->of.length, size = type_size(s->node->in[0]->type);

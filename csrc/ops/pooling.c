@@ -80,7 +80,7 @@ typedef struct pooled_run {
     int64_t first, count, step, divisor;
 } pooled_run;
 
-static pooled_run run_of(const pool *p, const window_axis *a, int64_t out) {
+HOT static inline pooled_run run_of(const pool *p, const window_axis *a, int64_t out) {
     if (p->adaptive) {
         const int64_t first = out * a->in / a->out;
         const int64_t count = ((out + 1) * a->in + a->out - 1) / a->out - first;
@@ -91,17 +91,17 @@ static pooled_run run_of(const pool *p, const window_axis *a, int64_t out) {
                         a->dilation, window_divisor(a, out, p->exclude_pad)};
 }
 
-static double real_at(element_type type, const void *x, int64_t at) {
+HOT static inline double real_at(element_type type, const void *x, int64_t at) {
     return type == F32 ? ((const float *)x)[at] : element_get_real(type, x, (size_t)at);
 }
 
-static bool exceeds(element_type type, const void *x, int64_t at, int64_t best) {
+HOT static inline bool exceeds(element_type type, const void *x, int64_t at, int64_t best) {
     if (type == I64) return ((const int64_t *)x)[at] > ((const int64_t *)x)[best];
     const double a = real_at(type, x, at), b = real_at(type, x, best);
     return a > b || (isnan(a) && !isnan(b));
 }
 
-static void store_maximum(const step *s, size_t at, int64_t best) {
+static inline void store_maximum(const step *s, size_t at, int64_t best) {
     const pool *p = s->params;
     if (best >= 0 && p->type == I64)
         ((int64_t *)s->out[0])[at] = ((const int64_t *)s->in[0])[best];
@@ -113,7 +113,7 @@ static void store_maximum(const step *s, size_t at, int64_t best) {
         element_set_int(p->index_type, s->out[1], at, best < 0 ? 0 : best % p->index_period);
 }
 
-static void pool_one(const step *s, int64_t plane, const pooled_run *runs, size_t out_at) {
+HOT static void pool_one(const step *s, int64_t plane, const pooled_run *runs, size_t out_at) {
     const pool *p = s->params;
     const window_axis *axes = p->window.axes;
     const pooled_run z = runs[AXIS_Z], y = runs[AXIS_Y], x = runs[AXIS_X];
@@ -139,7 +139,7 @@ static void pool_one(const step *s, int64_t plane, const pooled_run *runs, size_
     element_set_real(p->type, s->out[0], out_at, type_is_real(p->type) ? mean : nearbyint(mean));
 }
 
-static void pool_planes(const void *context, size_t first, size_t last, int worker) {
+HOT static void pool_planes(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const pool *p = s->params;

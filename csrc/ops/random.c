@@ -37,7 +37,7 @@ static ov_status_e generator_start(const step *s, bool twisted, generator *g) {
     return OK;
 }
 
-static void refill(generator *g) {
+HOT static void refill(generator *g) {
     g->used = 0;
     g->count = g->twisted ? TWISTER_WORDS : PHILOX_WORDS;
     if (!g->twisted) {
@@ -107,7 +107,7 @@ static ov_status_e uniform_integers(const step *s, generator *g) {
     return OK;
 }
 
-static ov_status_e random_uniform_run(const step *s) {
+HOT static ov_status_e random_uniform_run(const step *s) {
     const value *y = s->node->out[0];
     generator g;
     TRY(generator_start(s, attr_choice(s->node, "alignment") == 1, &g));
@@ -133,8 +133,8 @@ static ov_status_e random_uniform_run(const step *s) {
     for (size_t first = 0; first < count; first += g.count) {
         refill(&g);
         float numbers[TWISTER_WORDS];
-        for (size_t i = 0; i < (g.count & ~(size_t)15);
-             i++) /* whole vectors, as the compiler can see */
+        const size_t whole = g.count & ~(size_t)15; /* all of them, but seen to fill vectors */
+        for (size_t i = 0; i < whole; i++)
             numbers[i] = (float)(int32_t)(g.words[i] & mask) * unit * range + start;
         memcpy((float *)s->out[0] + first, numbers,
                min_size(g.count, count - first) * sizeof *numbers);
@@ -179,7 +179,7 @@ static ov_status_e multinomial_prepare(step *s) {
     return OK;
 }
 
-static ov_status_e build_tree(const step *s, size_t row, size_t leaves, double *tree) {
+HOT static ov_status_e build_tree(const step *s, size_t row, size_t leaves, double *tree) {
     const element_type type = s->node->in[0]->type;
     const size_t classes = (size_t)s->node->in[0]->shape.dims[1];
     const bool logarithms = attr_bool(s->node, "log_probs");
@@ -197,7 +197,7 @@ static ov_status_e build_tree(const step *s, size_t row, size_t leaves, double *
     return OK;
 }
 
-static size_t draw(generator *g, size_t leaves, bool replaces, double *tree) {
+HOT static size_t draw(generator *g, size_t leaves, bool replaces, double *tree) {
     double rest = next_fraction(g, 53) * tree[1];
     size_t at = 1;
     while (at < leaves) {
@@ -211,7 +211,7 @@ static size_t draw(generator *g, size_t leaves, bool replaces, double *tree) {
     return at - leaves;
 }
 
-static ov_status_e multinomial_run(const step *s) {
+HOT static ov_status_e multinomial_run(const step *s) {
     const value *y = s->node->out[0];
     const size_t samples = (size_t)y->shape.dims[1], leaves = tree_leaves(s->node);
     const bool replaces = attr_bool(s->node, "with_replacement");

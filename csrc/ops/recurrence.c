@@ -173,7 +173,7 @@ static void sweep_shares(const void *context, size_t first, size_t last, int wor
 /* Nanoseconds to multiply `rows` by one weight. With few, the time goes into reading it. */
 static double weight_cost(size_t rows) { return 0.02 + 0.007 * (double)rows; }
 
-static void multiply(const task *t, const gemm *products, size_t count, size_t step) {
+HOT static void multiply(const task *t, const gemm *products, size_t count, size_t step) {
     size_t weights = 0;
     for (size_t i = 0; i < count; i++) weights += products[i].n * products[i].k;
     const bool large = weights * sizeof(float) > CACHED_WEIGHTS;
@@ -204,7 +204,7 @@ static void advance_gru(const task *t, size_t step, size_t rows, float *gates) {
     kernels->gru(t->cell, rows, gates, linear ? t->spare : NULL, h);
 }
 
-static void advance(const task *t, size_t step, size_t rows, float *gates) {
+HOT static void advance(const task *t, size_t step, size_t rows, float *gates) {
     const recurrence *r = t->r;
     float *h = t->states[0];
     if (r->type == CELL_GRU) {
@@ -222,7 +222,7 @@ static void advance(const task *t, size_t step, size_t rows, float *gates) {
                h + row * width_of(r), r->hidden * sizeof *h);
 }
 
-static void list_rows(task *t, size_t first) {
+HOT static void list_rows(task *t, size_t first) {
     for (size_t i = 0; i < t->row_count; i++) {
         const task_row row = {
             first + i, (size_t)element_get_int(t->data->length_type, t->data->lengths, first + i)};
@@ -256,7 +256,7 @@ static void finish_rows(const task *t) {
     }
 }
 
-static void run_task(const task *t) {
+HOT static void run_task(const task *t) {
     const size_t steps = t->rows[0].length;
     size_t running = t->row_count;
     load_states(t);

@@ -59,7 +59,7 @@ typedef struct stage_run {
         } \
     return
 #define FOLD_FUNCTION(name, Element, Sum, lowest, highest, is_nan) \
-    static void name(reduce_kind kind, size_t n, size_t columns, const void *from, size_t stride, void *to) { \
+    HOT static void name(reduce_kind kind, size_t n, size_t columns, const void *from, size_t stride, void *to) { \
         typedef Element element; \
         const element *x = from; \
         element *y = to; \
@@ -77,7 +77,7 @@ FOLD_FUNCTION(fold_i32, int32_t, uint32_t, INT32_MIN, INT32_MAX, false)
 FOLD_FUNCTION(fold_i64, int64_t, uint64_t, INT64_MIN, INT64_MAX, false)
 FOLD_FUNCTION(fold_u64, uint64_t, uint64_t, 0, UINT64_MAX, false)
 
-static void fold_boolean(reduce_kind kind, size_t n, size_t columns, const void *from, size_t stride, void *to) {
+HOT static void fold_boolean(reduce_kind kind, size_t n, size_t columns, const void *from, size_t stride, void *to) {
     typedef uint8_t element;
     const element *x = from;
     element *y = to;
@@ -132,7 +132,7 @@ static void reduce_short_rows(const stage_run *job, size_t first, size_t last) {
 }
 
 /* An item is a strip of the columns of one chunk. */
-static void run_items(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_items(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const stage_run *job = context;
     const reduction *r = job->r;

@@ -70,11 +70,11 @@ typedef struct nearest_job {
     char *to;
 } nearest_job;
 
-static int64_t source_offset(const nearest *p, int axis, int64_t index) {
+static inline int64_t source_offset(const nearest *p, int axis, int64_t index) {
     return (p->sources[axis] ? p->sources[axis][index] : index) * p->strides[axis];
 }
 
-static void pick_rows(const void *context, size_t first, size_t last, int worker) {
+HOT static void pick_rows(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const nearest_job *job = context;
     const nearest *p = job->params;

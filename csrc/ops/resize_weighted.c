@@ -192,7 +192,7 @@ static void resize_down(const pass_job *job, const workspace *w, size_t image, s
     if (across_last) resize_across(job, w->wide, to);
 }
 
-static void resize_rows(const void *context, size_t first, size_t last, int worker) {
+HOT static void resize_rows(const void *context, size_t first, size_t last, int worker) {
     const pass_job *job = context;
     const pass *p = job->pass;
     workspace w = {0};

@@ -56,7 +56,7 @@ static ov_status_e reverse_sequence_prepare(step *s) {
     return OK;
 }
 
-static void reverse_blocks(const void *context, size_t first, size_t last, int worker) {
+HOT static void reverse_blocks(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const reversal *r = s->params;

@@ -86,8 +86,8 @@ static ov_status_e roi_align_prepare(step *s) {
 }
 
 /* `box` is x1, y1, x2, y2. Taps come out in rising order of their first pixel. */
-static void place_samples(const roi_pooling *p, const float *box, int axis, size_t bin,
-                          bin_samples *out) {
+HOT static void place_samples(const roi_pooling *p, const float *box, int axis, size_t bin,
+                              bin_samples *out) {
     const float centre = p->alignment == HALF_PIXEL ? 0.5F : 0,
                 shift = p->alignment == ASYMMETRIC ? 0 : 0.5F;
     const float start = (box[1 - axis] + centre) * p->scale - shift;
@@ -112,7 +112,7 @@ static void place_samples(const roi_pooling *p, const float *box, int axis, size
 }
 
 /* Adds up the taps of each pixel, and divides them by the number of samples. */
-static void merge_taps(bin_samples *b) {
+HOT static void merge_taps(bin_samples *b) {
     size_t count = 0;
     for (size_t i = 0; i < b->tap_count; i++) {
         const tap next = {b->taps[i].offset, b->taps[i].weight / b->samples};
@@ -127,8 +127,8 @@ static void merge_taps(bin_samples *b) {
 }
 
 /* Averages are separable. The taps of many bins are listed, and then applied to every channel. */
-static void average_box(const roi_pooling *p, const float *box, const float *image, float *to,
-                        tap *memory) {
+HOT static void average_box(const roi_pooling *p, const float *box, const float *image, float *to,
+                            tap *memory) {
     bin_samples down = {.taps = memory}, across = {.taps = memory + p->axis_taps};
     tap *taps = memory + 2 * p->axis_taps;
     uint32_t starts[BATCH_BINS + 1] = {0};
@@ -156,8 +156,8 @@ static void average_box(const roi_pooling *p, const float *box, const float *ima
 }
 
 /* A sample outside the image counts as 0, and OpenVINO's maximum is never below that. */
-static float largest_in_bin(const roi_pooling *p, const bin_samples *down,
-                            const bin_samples *across, const float *plane) {
+HOT static float largest_in_bin(const roi_pooling *p, const bin_samples *down,
+                                const bin_samples *across, const float *plane) {
     const bool all_inside = down->tap_count && across->tap_count &&
                             (float)down->tap_count == 2 * down->samples &&
                             (float)across->tap_count == 2 * across->samples;

@@ -1,5 +1,7 @@
 #include "ops/sampling.h"
 
+#include "base/error.h"
+
 enum { MOST_CHANNELS = 8 };
 
 /* Scattered reads from planes are quickest one by one. Several channels share each tap. */
@@ -17,7 +19,7 @@ sample_planes(sampling s, const float *from, float *restrict to, size_t channels
     }
 }
 
-void sampling_apply(const sampling *s, const float *from, float *to) {
+HOT void sampling_apply(const sampling *s, const float *from, float *to) {
     if (s->channels_last) {
         resample_kernels_get()->sample_channels_last(s, from, to);
         return;

@@ -40,7 +40,7 @@ static double combine_reals(scatter_reduction reduction, double a, double b) {
     }
 }
 
-static void combine_element(const updates *u, size_t to, size_t from) {
+HOT static void combine_element(const updates *u, size_t to, size_t from) {
     const element_type type = u->type;
     if (type == I64) {
         int64_t *target = (int64_t *)u->to + to;
@@ -61,7 +61,7 @@ static inline void put_blocks(updates u, size_t size) {
         memcpy(u.to + (size_t)u.indices[i] * size, u.from + i * size, size);
 }
 
-static void apply_updates(const updates *u) {
+HOT static void apply_updates(const updates *u) {
     const size_t size = u->length * type_size(u->type);
     if (u->reduction == SCATTER_NONE) {
         if (size == 4)
@@ -228,7 +228,7 @@ static ov_status_e scatter_elements_prepare(step *s) {
     return indices_prepare_elementwise(s, axis);
 }
 
-static void apply_counted(const updates *u, bool keeps_data, int64_t *counts) {
+HOT static void apply_counted(const updates *u, bool keeps_data, int64_t *counts) {
     const size_t size = type_size(u->type);
     for (size_t i = 0; i < u->count; i++) {
         const size_t at = (size_t)u->indices[i];

@@ -124,7 +124,7 @@ static void multiply_lines(const void *context, size_t first, size_t last, int w
     sparse_kernels_get()->gather(&g, first, last);
 }
 
-static void copy_block(const job *j, size_t start, size_t width, held_block *to) {
+HOT static void copy_block(const job *j, size_t start, size_t width, held_block *to) {
     const sparse_product *p = j->product;
     const size_t size = type_size(p->type);
     to->start = start;

@@ -50,7 +50,7 @@ static inline uint64_t key_at(const top_k *p, const void *x, size_t at) {
 }
 
 /* Stable. `spare` is as long as `list`. */
-static void sort_by_key(candidate *list, size_t count, candidate *spare) {
+HOT static void sort_by_key(candidate *list, size_t count, candidate *spare) {
     if (count < RADIX_WORTH) {
         for (size_t i = 0; i < count; i++) {
             size_t rank = 0;
@@ -79,7 +79,7 @@ static void sort_by_key(candidate *list, size_t count, candidate *spare) {
 
 /* The key that would be at `rank` if `keys` were sorted, and how many of its equals would come no
  * later. Halving the range of keys takes at most 64 rounds, whatever their order. */
-static uint64_t key_of_rank(uint64_t *keys, size_t count, size_t rank, size_t *equals) {
+HOT static uint64_t key_of_rank(uint64_t *keys, size_t count, size_t rank, size_t *equals) {
     for (;;) {
         uint64_t low = UINT64_MAX, high = 0;
         for (size_t i = 0; i < count; i++) {
@@ -104,7 +104,7 @@ static uint64_t key_of_rank(uint64_t *keys, size_t count, size_t rank, size_t *e
 }
 
 /* Keeps the best k in their order, and gives one with the worst key among them. */
-static candidate keep_best(candidate *list, size_t count, size_t k, uint64_t *keys) {
+HOT static candidate keep_best(candidate *list, size_t count, size_t k, uint64_t *keys) {
     size_t equals, kept = 0;
     for (size_t i = 0; i < count; i++) keys[i] = list[i].key;
     candidate bar = {key_of_rank(keys, count, k - 1, &equals), 0};
@@ -122,7 +122,7 @@ static candidate keep_best(candidate *list, size_t count, size_t k, uint64_t *ke
 
 /* A number that at least k elements of a row are beyond, and few more; or NaN. The row is folded
  * into 2k columns or so, whose best are distinct elements. */
-static float first_bar(const top_k *p, const float *row, candidate *list, candidate *spare) {
+HOT static float first_bar(const top_k *p, const float *row, candidate *list, candidate *spare) {
     const size_t width = round_up(2 * p->k, SAMPLE_UNIT), folds = p->of.length / width;
     if (folds < 2) return NAN;
     float *best = (float *)(spare + p->capacity);
@@ -139,7 +139,7 @@ static float first_bar(const top_k *p, const float *row, candidate *list, candid
 }
 
 /* Gathers what beats the k-th best so far, and thins the list out whenever it is full. */
-static void select_row(const top_k *p, const void *x, candidate *list) {
+HOT static void select_row(const top_k *p, const void *x, candidate *list) {
     const size_t n = p->of.length, stride = p->of.inner;
     const float *row = p->type == F32 && stride == 1 ? x : NULL;
     candidate *spare = list + p->capacity, bar = {0};
@@ -176,7 +176,7 @@ static inline void emit(const step *s, size_t to, size_t from, size_t index) {
         ((uint64_t *)s->out[1])[to] = index;
 }
 
-static void run_any(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_any(const void *context, size_t first, size_t last, int worker) {
     const step *s = context;
     const top_k *p = s->params;
     const size_t inner = p->of.inner;
@@ -199,7 +199,7 @@ static void run_any(const void *context, size_t first, size_t last, int worker) 
     }
 }
 
-static void run_short_rows(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_short_rows(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const top_k *p = s->params;
@@ -212,7 +212,7 @@ static void run_short_rows(const void *context, size_t first, size_t last, int w
     }
 }
 
-static void run_best_of_rows(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_best_of_rows(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const top_k *p = s->params;
@@ -233,7 +233,7 @@ static void run_best_of_rows(const void *context, size_t first, size_t last, int
     }
 }
 
-static void run_best_of_columns(const void *context, size_t first, size_t last, int worker) {
+HOT static void run_best_of_columns(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const top_k *p = s->params;

@@ -73,7 +73,7 @@ static ov_status_e unique_prepare(step *s) {
 }
 
 /* A number that orders elements as their values do. */
-static uint64_t sort_key(element_type type, const void *data, size_t index) {
+static inline uint64_t sort_key(element_type type, const void *data, size_t index) {
     const uint64_t sign = UINT64_C(1) << 63;
     if (!type_is_real(type))
         return (uint64_t)element_get_int(type, data, index) ^ (type == U64 ? 0 : sign);
@@ -83,7 +83,7 @@ static uint64_t sort_key(element_type type, const void *data, size_t index) {
     return isnan(x) ? UINT64_MAX : bits & sign ? ~bits : bits | sign;
 }
 
-static int compare_groups(const void *left, const void *right) {
+HOT static int compare_groups(const void *left, const void *right) {
     const group *a = left, *b = right;
     if (a->lead != b->lead) return a->lead < b->lead ? -1 : 1;
     for (size_t i = 1; i < a->width; i++)
@@ -92,7 +92,8 @@ static int compare_groups(const void *left, const void *right) {
 }
 
 /* Groups equal slices, in the order in which they first come. Returns the number of groups. */
-static size_t find_groups(const slices *x, element_type type, const void *data, const tables *t) {
+HOT static size_t find_groups(const slices *x, element_type type, const void *data,
+                              const tables *t) {
     const size_t width = x->outer * x->inner;
     const int shift = 64 - __builtin_ctzll(t->slot_count);
     size_t found = 0;
@@ -118,7 +119,7 @@ static size_t find_groups(const slices *x, element_type type, const void *data, 
     return found;
 }
 
-static ov_status_e unique_run(const step *s) {
+HOT static ov_status_e unique_run(const step *s) {
     const slices *x = s->params;
     const element_type type = s->node->in[0]->type;
     tables t = {.keys = s->scratch, .slot_count = slot_count(x->count)};

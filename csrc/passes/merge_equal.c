@@ -22,7 +22,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
     return hash ^ hash >> 32;
 }
 
-static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t size) {
+HOT static uint64_t mix_bytes(uint64_t hash, const void *bytes, size_t size) {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, (const char *)bytes + at, min_size(sizeof word, size - at));

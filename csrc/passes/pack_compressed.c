@@ -42,8 +42,8 @@ static unsigned nibble_at(const uint8_t *stored, size_t index) {
     return stored[index / 2] >> (index % 2 * 4) & 0xF;
 }
 
-static void pack_column(const compressed_weights *w, size_t bits, const uint8_t *stored,
-                        size_t column, uint8_t *panel) {
+HOT static void pack_column(const compressed_weights *w, size_t bits, const uint8_t *stored,
+                            size_t column, uint8_t *panel) {
     const size_t step = w->transposed ? 1 : w->columns, depth = w->depth,
                  lane = column % GEMM_PANEL;
     const unsigned flip = sign_bit(w);

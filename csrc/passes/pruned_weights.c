@@ -62,7 +62,7 @@ typedef struct entries {
 } entries;
 
 /* Stops with `count` above `most` if there are too many. */
-static ov_status_e collect(const value *w, entries *e) {
+HOT static ov_status_e collect(const value *w, entries *e) {
     if (!e->rows || !e->columns || !e->values || !e->piece) return fail_no_memory();
     const size_t length = (size_t)shape_dim(&w->shape, -1);
     for (size_t first = 0, row = 0, column = 0; first < value_count(w); first += PIECE) {
