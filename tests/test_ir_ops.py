@@ -5,6 +5,7 @@ import importlib
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from onnx_text import make_model
 
 import pyov
 
@@ -64,6 +65,15 @@ def attention(b, kind):
     inputs += [np.float32(0.3)] if kind in ("scaled", "sink") else []
     inputs += [b.normal(2, 3, 1, 1)] if kind == "sink" else []
     return op(13, "ScaledDotProductAttention", *inputs, causal=kind == "causal")
+
+
+@case(("fed",), ("batched",), ("compressed",))
+def gather_out_of_range(b, kind):
+    indices = b.feed(np.int32([[0, 5, -5, -6], [4, 99, -1, 2]]))
+    if kind in ("fed", "batched"):
+        return ops.gather(b.input(2, 3, 5, 2), indices, 2, batch_dims=int(kind == "batched"))
+    table = ops.convert(ops.constant(b.rng.integers(0, 255, (5, 40), np.uint8)), np.float32)
+    return ops.gather(ops.add(table, np.float32(-7)), indices, 0)
 
 
 @case()
@@ -438,3 +448,11 @@ def test_openvino_refuses_what_it_would_get_wrong(name, inputs, attributes, tmp_
     assert_same(run_ours(path, feeds), run_ours(model, feeds))
     with pytest.raises(RuntimeError, match="pyov1"):
         REAL_CORE.read_model(path)
+
+
+def test_a_gather_from_onnx_still_refuses_a_bad_index_after_saving(tmp_path):
+    feeds = {"x": np.float32([1, 2]), "i": ints(2)}
+    model = pyov.Core().read_model(make_model("y = Gather(x, i)", feeds).SerializeToString())
+    pyov.save_model(model, tmp_path / "model.xml")
+    with pytest.raises(pyov.errors.OVError, match="index 2 is outside"):
+        run_ours(tmp_path / "model.xml", list(feeds.values()))

@@ -153,3 +153,34 @@ def test_sequences_through_branches_and_maps(flag):
                   else_branch = e () => (seq(float[]) b) { b = SequenceErase(m, zero) }>
       y = ConcatFromSequence <axis = 0> (r)"""
     assert_matches_ort(body, {"x": real(2, 3), "z": real(1, 3), "c": flag}, NUMBERS)
+
+
+@pytest.mark.parametrize("lengths", [(3, 4), (4, 3), (0, 2)])
+def test_scan_refuses_inputs_of_unequal_length(lengths):
+    body = """y = Scan <num_scan_inputs = 2,
+        body = b (float[?] a, float[?] b) => (float[?] t) { t = Add(a, b) }> (x, z)"""
+    feeds = {"x": real(lengths[0], 2), "z": real(lengths[1], 2)}
+    with pytest.raises(pyov.errors.OVError, match=f"whose length is {min(lengths)}"):
+        run_onnx(make_model(body, feeds), feeds)
+
+
+def test_a_body_of_ir_version_3_lists_its_weights_as_inputs():
+    body = """y = Scan <num_scan_inputs = 1, body = b (float[2] a, float[2] w) => (float[2] t)
+        <float[2] w = {2, 3}> { t = Mul(a, w) }> (x)"""
+    feeds = {"x": real(4, 2)}
+    model = make_model(body, feeds, opset=9)
+    model.ir_version = 3
+    assert_close(run_onnx(model, feeds)[0], feeds["x"] * np.float32([2, 3]))
+
+
+def test_a_sparse_weight_without_values_needs_no_indices():
+    feeds = {"x": real(2, 3)}
+    model = make_model("y = Add(x, w)", feeds)
+    weight = model.graph.sparse_initializer.add(dims=[2, 3])
+    weight.values.name, weight.values.data_type = "w", 1
+    weight.values.dims.append(0)
+    assert_close(run_onnx(model, feeds)[0], feeds["x"])
+    weight.values.dims[0] = 1
+    weight.values.float_data.append(5)
+    with pytest.raises(pyov.errors.InvalidModelError, match="no indices"):
+        run_onnx(model, feeds)

@@ -37,6 +37,7 @@ def test_dynamic_quantization(x):
         "y = DynamicQuantizeMatMul(x, w, sw, zw, b)",
         "y = MatMulIntegerToFloat(q, w, s, sw, z, zw, b)",
         "y = QGemm <alpha = 0.5> (m, s, z, w, sw, zw, sums)",
+        "y = QGemm(m, s, z, w, sw, zw, sums, s)",
         'y = QAttention <num_heads = 2> (q, w, b, s, sw, "", z, zw)',
     ],
 )
@@ -58,6 +59,8 @@ def test_integer_products_with_real_results(body):
         "com.microsoft.QLinearSoftmax <axis = 1, opset = 13> (a, t, z, unit, none)",
         "com.microsoft.QLinearGlobalAveragePool <channels_last = 1> (a, s, z, s, n)",
         "com.microsoft.QLinearAveragePool <kernel_shape = [2, 2]> (a, s, z, s, n)",
+        "com.microsoft.QLinearAveragePool <kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1,"
+        " count_include_pad = 1, pads = [1, 0, 0, 0]> (a, s, z, s, n)",
         "com.microsoft.QLinearConcat <axis = 1> (t, z, a, s, z, b, t, n)",
         "com.microsoft.QLinearWhere(c, a, s, z, b, t, n, t, z)",
     ],

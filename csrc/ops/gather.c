@@ -150,11 +150,38 @@ static ov_status_e gather_prepare(step *s) {
     return copy_whole(s, &r);
 }
 
+/* Index `at`, counted from the front; negative if it is out of range. */
+static int64_t index_within(const step *s, size_t at, int64_t limit) {
+    const element_type type = s->node->in[1]->type;
+    const int64_t index = element_get_int(type, s->in[1], at);
+    return index >= limit ? -1 : index < 0 && type != U64 ? index + limit : index;
+}
+
+/* Takes block 0 for each index that is out of range, and then clears it. */
+static ov_status_e gather_with_zeros(const step *s) {
+    const gathering *g = s->params;
+    int64_t *indices = s->scratch;
+    for (size_t i = 0; i < g->batches * g->count; i++) {
+        const int64_t index = index_within(s, i, (int64_t)g->limit);
+        indices[i] = index < 0 ? 0 : index;
+    }
+    if (g->limit) TRY(gathering_run(s));
+    for (size_t i = 0; i < g->batches * g->count; i++) {
+        if (index_within(s, i, (int64_t)g->limit) >= 0) continue;
+        const size_t first = i / g->count * g->rows * g->count + i % g->count;
+        for (size_t row = 0; row < g->rows; row++)
+            memset((char *)s->out[0] + (first + row * g->count) * g->block, 0, g->block);
+    }
+    return OK;
+}
+
 static ov_status_e gather_run(const step *s) {
     const gathering *g = s->params;
-    TRY(indices_load(s->node->in[1], s->in[1], 0, g->batches * g->count, g->axis, (int64_t)g->limit,
-                     s->scratch));
-    return gathering_run(s);
+    const node *n = s->node;
+    const ov_status_e status = indices_load(n->in[1], s->in[1], 0, g->batches * g->count, g->axis,
+                                            (int64_t)g->limit, s->scratch);
+    if (status == OK) return gathering_run(s);
+    return attr_bool(n, "zero_outside") && n->in[0]->type != STRING ? gather_with_zeros(s) : status;
 }
 
 OP_DEFINE(op_gather) = {
@@ -162,7 +189,7 @@ OP_DEFINE(op_gather) = {
     .opset = 8,
     .min_inputs = 3,
     .max_inputs = 3,
-    .attrs = SCHEMA(A_INT("batch_dims", 0)),
+    .attrs = SCHEMA(A_INT("batch_dims", 0), A_BOOL("zero_outside", false)),
     .flags = OP_FETCHES,
     .shape_inputs = INPUT(2),
     .moved_inputs = INPUT(0),

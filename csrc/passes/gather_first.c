@@ -1,5 +1,6 @@
 /* Gathers rows of a compressed table before they are widened and scaled, so that the table stays
  * small and in its file. */
+#include "ops/elementwise.h"
 #include "ops/math.h"
 #include "ops/movement.h"
 #include "passes/pass.h"
@@ -37,15 +38,30 @@ static value *gathered(rewrite *r, const node *gather, const value *v) {
     const node *n = v->producer;
     if (!has_rows(v, &gather->in[0]->shape)) return rewrite_get(r, v);
     if (value_is_constant(v) || v->data)
-        return OP(r->to, &op_gather, rewrite_get(r, v), rewrite_get(r, gather->in[1]),
-                  rewrite_get(r, gather->in[2]));
+        return OP_WITH(r->to, &op_gather, gather->attrs, rewrite_get(r, v),
+                       rewrite_get(r, gather->in[1]), rewrite_get(r, gather->in[2]));
     value *in[2];
     for (size_t i = 0; i < n->in_count; i++) in[i] = gathered(r, gather, n->in[i]);
     return graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
 }
 
+/* The arithmetic may have turned the zeros for an index out of range into something else. */
+static value *clear_outside(rewrite *r, const node *gather, value *rows) {
+    graph *g = r->to;
+    shape column = gather->in[0]->shape;
+    for (int i = 1; i < column.rank; i++) column.dims[i] = 1;
+    value *all = OP(g, &op_broadcast, graph_add_scalar(g, BOOLEAN, 1),
+                    graph_add_ints(g, column.dims, (size_t)column.rank));
+    value *inside = OP_WITH(g, &op_gather, gather->attrs, all, rewrite_get(r, gather->in[1]),
+                            rewrite_get(r, gather->in[2]));
+    return OP(g, &op_select, inside, rows, graph_add_scalar(g, rows->type, 0));
+}
+
 static bool visit(rewrite *r, const node *n) {
-    return gathers_expansion(n) && rewrite_set(r, n->out[0], gathered(r, n, n->in[0]));
+    if (!gathers_expansion(n)) return false;
+    value *rows = gathered(r, n, n->in[0]);
+    return rewrite_set(r, n->out[0],
+                       attr_bool(n, "zero_outside") ? clear_outside(r, n, rows) : rows);
 }
 
 const pass_def pass_gather_first = {.wants = gathers_expansion, .visit = visit};

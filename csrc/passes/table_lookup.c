@@ -93,7 +93,7 @@ static bool gathers_small_rows(const node *n) {
     int64_t axis;
     return n->op == &op_gather && is_small_constant(n->in[0]) && n->in[0]->shape.rank == 2 &&
            n->in[0]->type == F32 && value_int_at(n->in[2], 0, &axis) && axis == 0 &&
-           attr_int(n, "batch_dims") == 0;
+           attr_int(n, "batch_dims") == 0 && !attr_bool(n, "zero_outside");
 }
 
 static value *apply_to_table(rewrite *r, const node *n) {

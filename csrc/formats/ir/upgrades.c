@@ -39,6 +39,11 @@ static void gather_nd_5(graph *g, const layer *l) {
     l->out[0] = y;
 }
 
+/* OpenVINO gives zeros for an index out of range. A file that we wrote says what it wants. */
+static void gather(graph *g, const layer *l) {
+    layer_give(l, layer_add(g, l, "Gather", l->in, 3, l->attrs));
+}
+
 /* It is saved with a third input in every mode, which OpenVINO refuses in the newest version. */
 static void broadcast_1(graph *g, const layer *l) {
     const bool mapped = strcasecmp(layer_attr(l, "mode")->text, "explicit") == 0;
@@ -98,6 +103,7 @@ static void read_value(graph *g, const layer *l) { graph_fail(g, build_read_valu
 const lowering ir_upgrades[] = {
     {"BatchNormInference", 1, 4, 5, 5, NULL, batch_norm_1},
     {"Broadcast", 1, 2, 2, 3, SCHEMA(A_TEXT("mode", "numpy")), broadcast_1},
+    {"Gather", 8, 0, 3, 3, SCHEMA(A_BOOL("zero_outside", true)), gather},
     {"GatherND", 1, 7, 2, 2, SCHEMA(A_INT("batch_dims", 0)), gather_nd_5},
     {"Interpolate", 1, 3, 2, 2,
      SCHEMA(A_REQUIRED("axes", ATTR_INTS), A_REQUIRED("mode", ATTR_TEXT),

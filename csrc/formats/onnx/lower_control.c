@@ -394,7 +394,12 @@ static value *lower_scan(call *c) {
         return REFUSE(g, NETWORK_NOT_READ,
                       "it scans %zu inputs, but has %zu inputs and %zu outputs", scanned,
                       c->in_count, c->out_count);
-    const loop_spec spec = {.trips = dim_of(g, c->in[s.states], entry_or_zero(s.axes, 0)),
+    /* The longest input decides, so that one of another length fails where it runs out. */
+    value *trips = dim_of(g, c->in[s.states], entry_or_zero(s.axes, 0));
+    for (size_t i = 1; i < scanned; i++)
+        trips = emit_binary(g, "Maximum", trips,
+                            dim_of(g, c->in[s.states + i], entry_or_zero(s.axes, i)));
+    const loop_spec spec = {.trips = trips,
                             .carried = c->items,
                             .given = c->items + s.states,
                             .carried_count = s.states,

@@ -195,6 +195,7 @@ static value *lower_qgemm(call *c) {
     value *scale =
         emit_scale(g, product_scale(g, sum, a.scale, -2, b.scale, -1), real_attr(c, "alpha", 1));
     if (c->in[7] && c->in[8]) return requantize(g, sum, scale, c->in[7], c->in[8]);
+    if (c->in[7]) scale = emit_divide(g, scale, as_scalar(g, c->in[7]));
     return emit_multiply(g, emit_convert(g, sum, F32), scale);
 }
 

@@ -187,10 +187,24 @@ static value *average_pool(graph *g, value *x, const window *w, const char *roun
         ->out[0];
 }
 
+/* Divides each window's sum by its full size, even where it overhangs the padding. */
+static value *full_window_mean(graph *g, value *x, window w, const char *rounding) {
+    value *mean = average_pool(g, x, &w, rounding, true);
+    if (*rounding != 'c') return mean;
+    for (size_t i = 0; i < w.rank; i++) w.pads[w.rank + i] += w.strides[i] - 1;
+    w.auto_pad = PAD_EXPLICIT;
+    value *dims = shape_of(g, mean), *zeros = emit_scale(g, dims, 0);
+    return EMIT(g, "Slice", average_pool(g, x, &w, "floor", true), zeros, dims,
+                emit_with_scalar(g, "Add", zeros, 1));
+}
+
+/* ONNX Runtime's quantised op, which comes here too, counts an overhang as padding. */
 static value *lower_average_pool(call *c) {
     const window w = read_pool(c);
-    return average_pool(c->g, c->in[0], &w, pool_rounding(c, &w),
-                        flag_attr(c, "count_include_pad", false));
+    const char *rounding = pool_rounding(c, &w);
+    const bool counts_pads = flag_attr(c, "count_include_pad", false);
+    return counts_pads && c->node->domain ? full_window_mean(c->g, c->in[0], w, rounding)
+                                          : average_pool(c->g, c->in[0], &w, rounding, counts_pads);
 }
 
 static value *magnitude_power(graph *g, value *x, double p) {
@@ -199,18 +213,9 @@ static value *magnitude_power(graph *g, value *x, double p) {
 
 static value *lower_lp_pool(call *c) {
     graph *g = c->g;
-    window w = read_pool(c);
+    const window w = read_pool(c);
     const double p = (double)int_attr(c, "p", 2);
-    const char *rounding = pool_rounding(c, &w);
-    value *powers = magnitude_power(g, c->in[0], p);
-    value *mean = average_pool(g, powers, &w, rounding, true);
-    if (*rounding == 'c') { /* windows that overhang must be divided by their full size too */
-        for (size_t i = 0; i < w.rank; i++) w.pads[w.rank + i] += w.strides[i] - 1;
-        w.auto_pad = PAD_EXPLICIT;
-        value *dims = shape_of(g, mean), *zeros = emit_scale(g, dims, 0);
-        mean = EMIT(g, "Slice", average_pool(g, powers, &w, "floor", true), zeros, dims,
-                    emit_with_scalar(g, "Add", zeros, 1));
-    }
+    value *mean = full_window_mean(g, magnitude_power(g, c->in[0], p), w, pool_rounding(c, &w));
     double size = 1;
     for (size_t i = 0; i < w.rank; i++) size *= (double)w.kernel[i];
     return emit_with_scalar(g, "Power", emit_scale(g, mean, size), 1 / p);

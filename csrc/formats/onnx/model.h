@@ -10,7 +10,6 @@ typedef struct symbol {
     struct symbol *next; /* in its hash bucket */
     uint32_t hash;
     bool reported;                   /* as an op: it is in the list of unsupported ones */
-    bool is_weight;                  /* as a tensor: the main graph has an initializer for it */
     bool is_key;                     /* of a metadata entry that has been copied */
     const struct lowering *lowering; /* as an op */
     struct onnx_function *function;  /* as an op */

@@ -78,14 +78,10 @@ static ov_status_e add_input(scope *s, const onnx_port *port) {
     return graph_take_status(g);
 }
 
-/* An input that has an initializer is a constant: old exporters listed every weight as an input. */
 static ov_status_e add_inputs(scope *s, const onnx_graph *source) {
-    for (size_t i = 0; i < source->initializers.count; i++)
-        if (source->initializers.items[i]->name)
-            source->initializers.items[i]->name->is_weight = true;
     for (size_t i = 0; i < source->inputs.count; i++) {
         const onnx_port *port = &source->inputs.items[i];
-        const ov_status_e status = port->name && port->name->is_weight ? OK : add_input(s, port);
+        const ov_status_e status = add_input(s, port);
         if (status != OK) return fail_within(status, "input '%.200s'", symbol_text(port->name));
     }
     return OK;

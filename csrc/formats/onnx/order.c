@@ -17,10 +17,22 @@ static void add_captures(onnx_model *m, onnx_node *n, const onnx_graph *body) {
     }
 }
 
-static void define_names(onnx_model *m, onnx_graph *g) {
-    for (size_t i = 0; i < g->inputs.count; i++) define(m, g, g->inputs.items[i].name, NULL);
+/* An input that has an initializer is a constant: up to IR version 3, every weight had to be listed
+ * as an input, in bodies too. */
+static void define_initializers(onnx_model *m, onnx_graph *g) {
     for (size_t i = 0; i < g->initializers.count; i++)
         define(m, g, g->initializers.items[i]->name, NULL);
+    size_t kept = 0;
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        const symbol *name = g->inputs.items[i].name;
+        if (!name || name->seen_in != g) g->inputs.items[kept++] = g->inputs.items[i];
+    }
+    g->inputs.count = kept;
+}
+
+static void define_names(onnx_model *m, onnx_graph *g) {
+    define_initializers(m, g);
+    for (size_t i = 0; i < g->inputs.count; i++) define(m, g, g->inputs.items[i].name, NULL);
     for (size_t i = 0; i < g->nodes.count; i++) {
         onnx_node *n = &g->nodes.items[i];
         for (size_t k = 0; k < n->outputs.count; k++) define(m, g, n->outputs.items[k], n);

@@ -72,10 +72,10 @@ static onnx_tensor *parse_sparse_tensor(onnx_model *m, span message) {
         if (f.number == 2) t->indices = parse_tensor(m, field_message(w, &f));
         if (f.number == 3) PUSH_INTS(m, t->dims, &f);
     }
-    if (t->values && t->indices)
+    if (t->values)
         t->name = t->values->name;
     else
-        WIRE_FAIL(w, NETWORK_NOT_READ, "a sparse tensor lacks its values or its indices");
+        WIRE_FAIL(w, NETWORK_NOT_READ, "a sparse tensor lacks its values");
     return t;
 }
 

@@ -154,9 +154,14 @@ static value *add_sparse(onnx_model *m, graph *g, const onnx_tensor *t) {
     shape s;
     const ov_status_e status = read_shape(t, &s);
     if (status != OK) return graph_fail(g, status);
-    value *values = add_dense(m, g, t->values), *indices = add_dense(m, g, t->indices);
+    value *values = add_dense(m, g, t->values);
     value *dims = graph_add_ints(g, s.dims, (size_t)s.rank);
     value *zeros = emit_expand(g, scalar_like(g, values, 0), dims);
+    if (!t->indices)
+        return shape_dim(&values->shape, 0) == 0
+                   ? zeros
+                   : REFUSE(g, NETWORK_NOT_READ, "it has values, but no indices for them");
+    value *indices = add_dense(m, g, t->indices);
     if (indices->shape.rank == 2) return EMIT(g, "ScatterNDUpdate", zeros, indices, values);
     value *flat =
         EMIT(g, "ScatterUpdate", as_vector(g, zeros), indices, values, graph_add_int(g, 0));
