@@ -189,3 +189,14 @@ def test_a_hundred_thousand_nodes(form, tmp_path):
     save_graph(nodes, tmp_path / "model.onnx")
     said, peak = load(tmp_path / "model.onnx", "run")
     assert (float(said), peak < 700) == (expected, True)
+
+
+def test_many_stages_that_each_give_an_output(tmp_path):
+    count = 20_000
+    nodes = [helper.make_node("Unique", [f"v{i}"], [f"v{i + 1}"]) for i in range(count)]
+    x, *outputs = (helper.make_tensor_value_info(f"v{i}", 1, [None]) for i in range(count + 1))
+    graph = helper.make_graph(nodes, "staged", [x], outputs)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
+    onnx.save(model, tmp_path / "model.onnx")
+    said, peak = load(tmp_path / "model.onnx")
+    assert (said, peak < 700) == ("", True)

@@ -21,6 +21,8 @@ typedef struct cutting {
     timing *values;
     size_t *node_stages;
     const node **sorted; /* live operations, by stage */
+    /* Each stage's outputs of the whole graph, as a list of indices plus one that ends with 0. */
+    size_t *first_output, *next_output;
     value **map;
     arena memory;
 } cutting;
@@ -120,7 +122,8 @@ static ov_status_e build_stage(cutting *c, size_t index, const node *const *node
     program *p = c->program;
     const graph *whole = c->whole;
     stage *s = &p->stages[index];
-    size_t ports = whole->output_count;
+    size_t ports = 0;
+    for (size_t i = c->first_output[index]; i; i = c->next_output[i]) ports++;
     for (size_t i = 0; i < count; i++) ports += nodes[i]->in_count + nodes[i]->out_count;
     s->input_slots = arena_alloc(&p->memory, ports, sizeof(size_t));
     s->output_slots = arena_alloc(&p->memory, ports, sizeof(size_t));
@@ -132,9 +135,8 @@ static ov_status_e build_stage(cutting *c, size_t index, const node *const *node
         for (size_t j = 0; j < nodes[i]->in_count; j++) take_value(c, &r, s, nodes[i]->in[j]);
         rewrite_copy(&r, nodes[i]);
     }
-    for (size_t i = 0; i < whole->output_count; i++)
-        if (c->values[whole->outputs[i].value->id].computed == index)
-            give_value(c, &r, s, whole->outputs[i].value, whole->input_count + i);
+    for (size_t i = c->first_output[index]; i; i = c->next_output[i])
+        give_value(c, &r, s, whole->outputs[i - 1].value, whole->input_count + i - 1);
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < nodes[i]->out_count; j++) {
             const value *v = nodes[i]->out[j];
@@ -146,7 +148,8 @@ static ov_status_e build_stage(cutting *c, size_t index, const node *const *node
         for (size_t j = 0; j < nodes[i]->in_count; j++) c->map[nodes[i]->in[j]->id] = NULL;
         for (size_t j = 0; j < nodes[i]->out_count; j++) c->map[nodes[i]->out[j]->id] = NULL;
     }
-    for (size_t i = 0; i < whole->output_count; i++) c->map[whole->outputs[i].value->id] = NULL;
+    for (size_t i = c->first_output[index]; i; i = c->next_output[i])
+        c->map[whole->outputs[i - 1].value->id] = NULL;
     TRY(graph_take_status(s->graph));
     graph_count_uses(s->graph);
     return OK;
@@ -159,7 +162,15 @@ static ov_status_e build_stages(cutting *c) {
     c->sorted = arena_alloc(&c->memory, g->node_count, sizeof(void *));
     c->map = arena_alloc(&c->memory, g->value_count, sizeof(void *));
     p->slot_types = arena_alloc(&p->memory, p->slot_count + g->value_count, sizeof *p->slot_types);
-    if (!ends || !c->sorted || !c->map || !p->slot_types) return fail_no_memory();
+    c->first_output = arena_alloc(&c->memory, p->stage_count + g->output_count + 1, sizeof(size_t));
+    if (!ends || !c->sorted || !c->map || !p->slot_types || !c->first_output)
+        return fail_no_memory();
+    c->next_output = c->first_output + p->stage_count;
+    for (size_t i = g->output_count; i; i--) {
+        size_t *first = &c->first_output[c->values[g->outputs[i - 1].value->id].computed];
+        c->next_output[i] = *first;
+        *first = i;
+    }
     for (size_t i = 0; i < g->node_count; i++)
         ends[c->node_stages[i] + 1] += is_operation(g->nodes[i]);
     for (size_t i = 0; i < p->stage_count; i++) ends[i + 1] += ends[i];

@@ -1,5 +1,6 @@
 #include "runtime/state.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "graph/variables.h"
@@ -7,15 +8,6 @@
 #include "runtime/executor.h"
 
 static bool is_live(const node *n, const op_def *op) { return n->op == op && n->live; }
-
-/* The last live node of `op` on the variable that `reader` reads, or NULL. */
-static const node *find_node(const graph *g, const op_def *op, const node *reader) {
-    for (size_t i = g->node_count; i--;)
-        if (is_live(g->nodes[i], op) &&
-            strcmp(variable_name(g->nodes[i]), variable_name(reader)) == 0)
-            return g->nodes[i];
-    return NULL;
-}
 
 /* A body that gives one of its two arguments. It lives as long as `g`. */
 static ov_status_e make_branch(graph *g, value *const *arguments, size_t chosen, graph **out) {
@@ -60,14 +52,41 @@ static ov_status_e check_fits(const node *reader, element_type type, const shape
                 SHAPE_TEXT(s));
 }
 
-static ov_status_e add_next_value(rewrite *r, const node *reader) {
-    if (find_node(r->from, &op_read_value, reader) != reader)
-        return fail(NOT_IMPLEMENTED, "the variable '%s' has more than one ReadValue",
-                    variable_name(reader));
-    const node *writer = find_node(r->from, &op_assign, reader);
-    const value *next = (writer ? writer : reader)->out[0];
-    TRY(check_fits(reader, next->type, &next->shape));
-    graph_add_output(r->to, rewrite_get(r, next), NULL);
+static int compare_names(const node *a, const node *b) {
+    return strcmp(variable_name(a), variable_name(b));
+}
+
+/* A variable's ReadValue comes first, and then each of its Assigns in turn. */
+static int by_variable(const void *first, const void *second) {
+    const node *a = *(const node *const *)first, *b = *(const node *const *)second;
+    const int order = compare_names(a, b);
+    if (order) return order;
+    if (a->op != b->op) return a->op == &op_assign ? 1 : -1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* `nodes` has room for twice the graph's. */
+static ov_status_e add_next_values(rewrite *r, const node **nodes) {
+    const graph *g = r->from;
+    const node **last = nodes + g->node_count; /* by a ReadValue's id: its last Assign, or itself */
+    size_t count = 0;
+    for (size_t i = 0; i < g->node_count; i++)
+        if (is_live(g->nodes[i], &op_read_value) || is_live(g->nodes[i], &op_assign))
+            nodes[count++] = g->nodes[i];
+    qsort(nodes, count, sizeof(void *), by_variable);
+    for (size_t i = 0, first = 0; i < count; i++) {
+        if (compare_names(nodes[first], nodes[i]) != 0) first = i;
+        if (i > first && nodes[i]->op == &op_read_value)
+            return fail(NOT_IMPLEMENTED, "the variable '%s' has more than one ReadValue",
+                        variable_name(nodes[i]));
+        last[nodes[first]->id] = nodes[i];
+    }
+    for (size_t i = 0; i < g->node_count; i++) {
+        if (!is_live(g->nodes[i], &op_read_value)) continue;
+        const value *next = last[i]->out[0];
+        TRY(check_fits(g->nodes[i], next->type, &next->shape));
+        graph_add_output(r->to, rewrite_get(r, next), NULL);
+    }
     return OK;
 }
 
@@ -85,9 +104,10 @@ void state_rewrite(rewrite *r) {
     r->context = NULL;
     for (size_t i = 0; i < from->output_count; i++)
         graph_add_output(r->to, rewrite_get(r, from->outputs[i].value), NULL);
-    for (size_t i = 0; i < from->node_count && r->to->status == OK; i++)
-        if (is_live(from->nodes[i], &op_read_value))
-            graph_fail(r->to, add_next_value(r, from->nodes[i]));
+    if (r->to->status != OK || next_input == from->input_count) return;
+    const node **nodes = mem_zalloc(2 * from->node_count, sizeof(void *));
+    graph_fail(r->to, nodes ? add_next_values(r, nodes) : fail_no_memory());
+    mem_free((void *)nodes);
 }
 
 bool state_has_ports(const graph *source, const graph *optimized) {

@@ -21,6 +21,9 @@ sys.path.insert(0, str(TESTS))
 
 import compiled_graphs  # noqa: E402
 import numpy as np  # noqa: E402
+import onnx  # noqa: E402
+from google.protobuf.message import DecodeError  # noqa: E402
+from onnx import helper, numpy_helper  # noqa: E402
 
 import pyov  # noqa: E402
 
@@ -29,6 +32,19 @@ OF_A_KIND = 2
 SHAPES = [(5,), (3, 4), (2, 3, 2)]
 STRINGS = ["NCHW\0NHWC", "[N,C,...,time]\0[time,...,N,C]", "N...C\0NC...", "?HW?\0[?,W,H,?]"]
 STRINGS += ["1,3,224,224", "?,2..8,..5,3..,-1", "[1, ?]", "...", "**SCALAR**"]
+
+
+def hollowed(data):
+    """The ONNX model with each large initializer computed from its first element. Many passes
+    wait for weights that would not fit in a seed."""
+    model = onnx.load_from_string(data)
+    graph = model.graph
+    for tensor in [tensor for tensor in graph.initializer if len(tensor.raw_data) > 256]:
+        name, lengths = tensor.name, tensor.name + ".dims"
+        first = numpy_helper.from_array(numpy_helper.to_array(tensor).ravel()[:1])
+        graph.node.insert(0, helper.make_node("ConstantOfShape", [lengths], [name], value=first))
+        tensor.CopyFrom(numpy_helper.from_array(np.int64(tensor.dims), lengths))
+    return model.SerializeToString()
 
 
 class Seeds:
@@ -48,6 +64,9 @@ class Seeds:
             (self.folder / target).mkdir(parents=True, exist_ok=True)
             (self.folder / target / hashlib.sha1(data).hexdigest()).write_bytes(data)
 
+    def add_onnx(self, data):
+        self.add("onnx", data if len(data) <= LARGEST else hollowed(data))
+
     def add_ir(self, xml, weights):
         """Without the dimensions of ports, which the reader skips."""
         self.add("ir", re.sub(rb"\t|\s*<dim>[^<]*</dim>", b"", xml) + b"\0" + weights)
@@ -58,7 +77,7 @@ class Seeds:
         if path.suffix == ".xml":
             self.add_ir(path.read_bytes(), path.with_suffix(".bin").read_bytes())
         else:
-            self.add("onnx", path.read_bytes())
+            self.add_onnx(path.read_bytes())
 
     def add_compiled(self, compiled):
         """Gives whether it is of a new kind."""
@@ -83,9 +102,9 @@ def watch_library(seeds):
     read_model, compile_model = pyov.Core.read_model, pyov.Core.compile_model
 
     def keep(model, weights=None):
-        with contextlib.suppress(OSError, ValueError, TypeError):
+        with contextlib.suppress(OSError, ValueError, TypeError, DecodeError):
             if isinstance(model, bytes) and not model.startswith(b"<"):
-                seeds.add("onnx", model)
+                seeds.add_onnx(model)
             elif isinstance(model, bytes):
                 seeds.add_ir(model, weights if isinstance(weights, bytes) else b"")
             else:
