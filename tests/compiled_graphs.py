@@ -177,7 +177,8 @@ def image_convolution(r):
     operands += [("bf16" if form == "bf16" else "f32", [depth * panels(outputs) * PANEL])]
     operands += [("f32", [pairing(depth, outputs)]) if form == "paired" else NOTHING]
     operands += [("f32", [outputs]), *[("f32", [1, *after, outputs])] * r.randrange(2)]
-    return operands, attributes | {"groups": groups, "channels": channels, **activation(r)}
+    attributes |= {"groups": groups, "channels": channels, "skips_zeros": r.randrange(2)}
+    return operands, attributes | activation(r)
 
 
 def image_deconvolution(r):

@@ -205,7 +205,7 @@ static void multiply(const gemm *g, void *scratch) {
     const size_t turns = count * taps * div_up(depth, SKIPPING_DEPTH) * div_up(g->n, COLUMNS);
     uint64_t *marks = (uint64_t *)((float *)scratch + (count + 1) * ROWS * COLUMNS);
     mark_tiles(g, taps, depth, marks);
-    slice s = {.upcoming = g->upcoming,
+    slice s = {.upcoming = g->upcoming_size ? g->upcoming : g->b,
                .upcoming_step = min_size(g->upcoming_size, MOST_FETCHED) / turns};
     for (; s.column < g->n; s.column += s.columns) {
         const size_t left = g->n - s.column;

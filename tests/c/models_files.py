@@ -95,6 +95,9 @@ def convolution_cases():
     for name, (x, w, attributes) in layers.items():
         body = f"c = Conv <{attributes}> (x, w, b) y = HardSwish(c)"
         case(f"conv_{name}", body, {"x": real(*x)}, {"w": weights(*w), "b": real(w[0])}, 1e-4)
+    constants = {"first": weights(35, 5, 1, 1), "last": weights(67, 35, 1, 1)}
+    body = "a = Conv(x, first) b = Relu(a) y = Conv(b, last)"
+    case("conv_skipping", body, {"x": real(1, 5, 7, 9)}, constants)
     for size in (2, 3):
         body = "y = ConvTranspose <strides = [2, 2]> (x, w)"
         case(f"deconv_{size}", body, {"x": real(1, 19, 5, 7)}, {"w": weights(19, 9, size, size)})
