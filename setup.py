@@ -66,6 +66,8 @@ LINK_LIBRARY = [
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
 AVX512 = ["-DKERNEL_AVX512", "-mfma", "-mf16c", *(f"-mavx512{x}" for x in ("f", "bw", "dq", "vl"))]
+# With generic tuning, GCC spills integers to vector registers and reloads operands of the tiles.
+AVX512 += ["-mtune=skylake-avx512", "-mprefer-vector-width=512"]
 BASE_SETS = {"x86_64": {"avx2": AVX2, "avx512": AVX512}, "aarch64": {"neon": ["-DKERNEL_NEON"]}}
 DOT_SETS = {
     "x86_64": {
@@ -204,7 +206,14 @@ def as_pointer_unless_frequent(function: re.Match[str]) -> str:
     return function[0] if FREQUENT.match(name) else f"static {result}(*const {name})({parameters});"
 
 
-def declarations(folder: Path) -> str:
+def without_unused(cdef: str) -> str:
+    """A package binds only the functions and variables that its Python code names."""
+    used = set(re.findall(r"\w+", "".join(path.read_text() for path in files("pyov", "*.py"))))
+    symbol = r"^(?!typedef)\w[\w *]*?\b((?:py)?ov_\w+)(\([^;]*\))?;"
+    return re.sub(symbol, lambda found: found[0] * (found[1] in used), cdef, flags=re.MULTILINE)
+
+
+def declarations(folder: Path, *, whole: bool) -> str:
     """The public headers as cffi reads them: preprocessed, with empty system headers."""
     folder.mkdir(parents=True, exist_ok=True)
     text = "".join(header.read_text() for header in files("include", "*.h"))
@@ -215,6 +224,7 @@ def declarations(folder: Path) -> str:
     callbacks = "".join(path.read_text() for path in files("pyov", "_callbacks.h"))
     code = run(*CC, *options, "-xc", "-", stdin=public_includes())
     function = r"^(?!typedef)(\w[\w *]*?\s*)\b((?:py)?ov_\w+)\(([^;]*)\);"
+    code = code if whole else without_unused(code)
     code = re.sub(function, as_pointer_unless_frequent, code, flags=re.MULTILINE)
     return code + "".join(f"#define {name} ...\n" for name in macros) + callbacks
 
@@ -248,14 +258,15 @@ class Build(build_ext):
     def compile_binding(self, temp: Path, extra: Sequence[str]) -> Path:
         import cffi
 
-        cdef = declarations(temp / "empty")
+        cdef = declarations(temp / "empty", whole=not self.slim)
         source = temp / f"_ffi_{hashlib.sha256(cdef.encode()).hexdigest()[:16]}.c"
         if not source.exists():
             ffi = cffi.FFI()
             ffi.cdef(cdef)
             ffi.set_source("pyov._ffi", public_includes(), compiler_verbose=False)
             ffi.emit_c_code(str(source))
-        flags = ["-Os", "-fPIC", "-fno-plt", "-Iinclude", PYTHON_H, "-DPy_LIMITED_API=0x030A0000"]
+        flags = ["-Os", "-fPIC", "-fno-plt", "-Iinclude", PYTHON_H]
+        flags += ["-DNDEBUG", "-DPy_LIMITED_API=0x030A0000"]
         return compile_object(source, source.with_suffix(".o"), [*flags, *extra])
 
     def run(self) -> None:

@@ -69,7 +69,7 @@ class Installation:
     def install(self, source: object) -> None:
         pip = [sys.executable, "-m", "pip", "--python", self.python]
         run(*pip, "uninstall", "-y", "pyov")
-        run(*pip, "install", "--no-compile", source)
+        run(*pip, "install", "--compile", source)
 
     def config(self, *options: str) -> Any:
         return json.loads(run(self.pyov, "config", "--json", *options))
@@ -102,12 +102,12 @@ class Installation:
 
     def check_contents(self) -> None:
         package = Path(self.config()["library"]).parent
-        run(self.python, "-m", "compileall", "-q", package)
         files = [file for folder in package.parent.glob("pyov*") for file in folder.rglob("*")]
-        sizes = {file: file.stat().st_size for file in files if file.is_file()}
-        own = sum(size for file, size in sizes.items() if file.suffix != ".pyc")
-        cached = f"{sum(sizes.values()) / 1e6:.2f} with Python's bytecode cache"
-        expect(f"takes {own / 1e6:.2f} MB installed ({cached})", own < SIZE_LIMIT)
+        sizes = {file: file.stat().st_size for file in [*files, self.pyov] if file.is_file()}
+        total = sum(sizes.values())
+        bytecode = sum(size for file, size in sizes.items() if file.suffix == ".pyc")
+        claim = f"takes {total:,} bytes installed, of which {bytecode:,} are bytecode"
+        expect(f"{claim}; the limit is {SIZE_LIMIT:,}", bytecode and total < SIZE_LIMIT)
         expect("is typed", (package / "py.typed").exists())
         expect("carries its licence", any(file.name == "LICENSE" for file in files))
 

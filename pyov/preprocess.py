@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsFloat, TypeVar
 
 import numpy as np
 
-from ._capi import CData, c_names, check, create, encode, ffi, lib
+from ._capi import CData, c_names, check, encode, fetch, ffi, lib
 from ._layout import Layout
 from ._model import Model
 from ._node import Node
@@ -90,16 +90,19 @@ def _size(height: int, width: int) -> tuple[int, int]:
     return operator.index(height), operator.index(width)
 
 
+def _take(get: CData, free: CData, *args: object) -> CData:
+    """The handle that `get` gives, whose type is the one that `free` takes."""
+    return ffi.gc(fetch(ffi.typeof(free).args[0].cname, get, *args), free)
+
+
 class _Part:
     """A handle that belongs to one input or output. Setters return it, so that calls chain."""
 
     def __init__(self, owner: PrePostProcessor, handle: CData, place: str) -> None:
         self._owner, self._handle, self._place = owner, handle, place
 
-    def _child(self, kind: type[_Self], name: str, get: Callable[..., int]) -> _Self:
-        free = getattr(lib, f"ov_preprocess_{name}_free")
-        handle = create(f"ov_preprocess_{name}_t", get, free, self._handle)
-        return kind(self._owner, handle, self._place)
+    def _child(self, kind: type[_Self], get: CData, free: CData) -> _Self:
+        return kind(self._owner, _take(get, free, self._handle), self._place)
 
     def _do(self: _Self, summary: str, function: Callable[..., int], *args: object) -> _Self:
         check(function(self._handle, *args))
@@ -324,25 +327,25 @@ class PostProcessSteps(_Steps):
 class InputInfo(_Part):
     def tensor(self) -> InputTensorInfo:
         get = lib.ov_preprocess_input_info_get_tensor_info
-        return self._child(InputTensorInfo, "input_tensor_info", get)
+        return self._child(InputTensorInfo, get, lib.ov_preprocess_input_tensor_info_free)
 
     def preprocess(self) -> PreProcessSteps:
         get = lib.ov_preprocess_input_info_get_preprocess_steps
-        return self._child(PreProcessSteps, "preprocess_steps", get)
+        return self._child(PreProcessSteps, get, lib.ov_preprocess_preprocess_steps_free)
 
     def model(self) -> InputModelInfo:
         get = lib.ov_preprocess_input_info_get_model_info
-        return self._child(InputModelInfo, "input_model_info", get)
+        return self._child(InputModelInfo, get, lib.ov_preprocess_input_model_info_free)
 
 
 class OutputInfo(_Part):
     def tensor(self) -> OutputTensorInfo:
         get = lib.ov_preprocess_output_info_get_tensor_info
-        return self._child(OutputTensorInfo, "output_tensor_info", get)
+        return self._child(OutputTensorInfo, get, lib.ov_preprocess_output_tensor_info_free)
 
     def postprocess(self) -> PostProcessSteps:
         get = lib.pyov_preprocess_output_get_steps
-        return self._child(PostProcessSteps, "preprocess_steps", get)
+        return self._child(PostProcessSteps, get, lib.ov_preprocess_preprocess_steps_free)
 
     def model(self) -> OutputModelInfo:
         return OutputModelInfo(self._owner, self._handle, self._place)
@@ -355,23 +358,17 @@ class PrePostProcessor:
         if not isinstance(model, Model):
             raise TypeError(f"expected a Model, got {type(model).__name__}")
         self._model = model
-        self._handle = create(
-            "ov_preprocess_prepostprocessor_t",
-            lib.ov_preprocess_prepostprocessor_create,
-            lib.ov_preprocess_prepostprocessor_free,
-            model._handle,
-        )
+        make = lib.ov_preprocess_prepostprocessor_create
+        self._handle = _take(make, lib.ov_preprocess_prepostprocessor_free, model._handle)
         self._summaries: dict[str, list[str]] = {}
         self._callbacks: list[CData] = []
         self._failures: list[BaseException] = []
 
-    def _info(
-        self, kind: type[_Self], side: str, ports: list[Output], key: str | int | None
-    ) -> _Self:
+    def _info(self, kind: type[_Self], key: str | int | None, get: CData, free: CData) -> _Self:
+        side = "input" if kind is InputInfo else "output"
+        ports = self._model.inputs if kind is InputInfo else self._model.outputs
         index = find_port(ports, key, side)
-        get = getattr(lib, f"ov_preprocess_prepostprocessor_get_{side}_info_by_index")
-        free = getattr(lib, f"ov_preprocess_{side}_info_free")
-        handle = create(f"ov_preprocess_{side}_info_t", get, free, self._handle, index)
+        handle = _take(get, free, self._handle, index)
         names = ports[index].get_names()
         return kind(self, handle, f'{side} "{min(names)}"' if names else f"{side} {index}")
 
@@ -380,21 +377,23 @@ class PrePostProcessor:
     ) -> InputInfo:
         """An input by name or index; with neither, the only one."""
         key = tensor_name if input_index is None else input_index
-        return self._info(InputInfo, "input", self._model.inputs, key)
+        get = lib.ov_preprocess_prepostprocessor_get_input_info_by_index
+        return self._info(InputInfo, key, get, lib.ov_preprocess_input_info_free)
 
     def output(
         self, tensor_name: str | int | None = None, output_index: int | None = None
     ) -> OutputInfo:
         """An output by name or index; with neither, the only one."""
         key = tensor_name if output_index is None else output_index
-        return self._info(OutputInfo, "output", self._model.outputs, key)
+        get = lib.ov_preprocess_prepostprocessor_get_output_info_by_index
+        return self._info(OutputInfo, key, get, lib.ov_preprocess_output_info_free)
 
     def build(self) -> Model:
         """Changes the model and returns it. On failure the model is as it was."""
         _ = self._model._handle  # brings the C model up to date with edits to its nodes
         build = lib.ov_preprocess_prepostprocessor_build
         try:
-            self._model._adopt(create("ov_model_t", build, lib.ov_model_free, self._handle))
+            self._model._adopt(_take(build, lib.ov_model_free, self._handle))
         except RuntimeError:
             if self._failures:
                 raise self._failures.pop() from None
