@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+from _thread import RLock
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,6 +23,13 @@ Source: TypeAlias = "Node | ConstOutput"
 NewOutput: TypeAlias = "Source | str | tuple[str, int]"
 
 _numbers = itertools.count()
+
+# Threads may compile a model at once, and the first must bring it up to date for all. Models may
+# share nodes, so they share the lock.
+_building = RLock()
+os.register_at_fork(
+    before=_building.acquire, after_in_parent=_building.release, after_in_child=_building.release
+)
 
 
 def _path(path: str | Iterable[str]) -> list[str]:
@@ -145,9 +153,10 @@ class Model:
 
     def _build(self) -> CData:
         now, state = Node.last_edit, self._state()
-        graph = build_graph(
-            self._name, self._parameters, self._results, self._sinks, flatten(self._rt_info)
-        )
+        with _building:
+            graph = build_graph(
+                self._name, self._parameters, self._results, self._sinks, flatten(self._rt_info)
+            )
         self._current_at, self._built_from = now, state
         return graph
 
@@ -169,8 +178,9 @@ class Model:
     @property
     def _handle(self) -> CData:
         """The `ov_model_t`, brought up to date with any edits."""
-        if not self._is_current():
-            self.validate_nodes_and_infer_types()
+        with _building:
+            if not self._is_current():
+                self.validate_nodes_and_infer_types()
         return self._model
 
     def _graph(self) -> CData:

@@ -67,13 +67,22 @@ def attention(b, kind):
     return op(13, "ScaledDotProductAttention", *inputs, causal=kind == "causal")
 
 
-@case(("fed",), ("batched",), ("compressed",))
+@case(("fed",), ("batched",), ("compressed",), ("half",))
 def gather_out_of_range(b, kind):
     indices = b.feed(np.int32([[0, 5, -5, -6], [4, 99, -1, 2]]))
+    if kind == "half":
+        halves = ops.convert(ops.constant(b.rng.integers(0, 255, (5, 80), np.uint8)), np.float16)
+        return ops.gather(halves, indices, 0)
     if kind in ("fed", "batched"):
         return ops.gather(b.input(2, 3, 5, 2), indices, 2, batch_dims=int(kind == "batched"))
     table = ops.convert(ops.constant(b.rng.integers(0, 255, (5, 40), np.uint8)), np.float32)
     return ops.gather(ops.add(table, np.float32(-7)), indices, 0)
+
+
+@case((0,), (1,))
+def strided_slice_backwards_from_before_the_start(b, open_end):
+    x = b.input(4, 3)
+    return ops.strided_slice(x, ints(-9, -1), ints(-20, -9), ints(-1, -1), [0, 0], [open_end, 0])
 
 
 @case()

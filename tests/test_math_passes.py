@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 from arithmetic import assert_close, assert_same, compiled, node, noise, run_all, steps
+from onnx_text import assert_matches_ort
 
 import pyov
 
@@ -168,6 +169,24 @@ def test_simplification(ran, build):
 def test_a_division_that_is_rounded_stays_exact():
     x = np.arange(1, 400, dtype=np.float32) * 41
     assert_same(run_all(lambda v: node("Floor", div(v, 41.0)), x)[0], x / 41)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "b = Div(x, c) a = ReduceMax(b)",
+        "b = Div(x, c) a = CumSum(b, zero)",
+        "b = Div(x, c) a, i = TopK(b, one)",
+        "b = Div(x, c) a = If(flag) <then_branch = t () => (float[] p) { p = Floor(b) },"
+        " else_branch = e () => (float[] q) { q = Neg(b) }>",
+        "a = If(flag) <then_branch = t () => (float[] p) { p = Div(x, c) },"
+        " else_branch = e () => (float[] q) { q = Neg(x) }>",
+    ],
+)
+def test_a_division_stays_exact_through_reductions_and_bodies(between):
+    feeds, constants = {"x": [41.0, 41.0], "flag": True}, {"c": 41.0, "zero": 0, "one": [1]}
+    (y,) = assert_matches_ort(between + " y = Floor(a)", feeds, constants)
+    assert y.flat[0] == 1
 
 
 def test_random_chains_keep_their_bits():

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -52,6 +53,45 @@ def test_threads_share_a_compiled_model(tmp_path):
         results = list(pool.map(compiled, inputs))
     for x, result in zip(inputs, results, strict=True):
         np.testing.assert_array_equal(result[0], compiled(x)[0])
+
+
+def test_threads_that_compile_an_edited_model_rebuild_it_once(monkeypatch):
+    x = ops.parameter([3, 4], np.float32)
+    inner = ops.negative(x)
+    model, builds = pyov.Model([ops.abs(inner)], [x]), []
+    model.add_outputs(inner.output(0))
+    build = pyov._model.build_graph
+
+    def build_slowly(*args):
+        builds.append(args)
+        time.sleep(0.05)
+        return build(*args)
+
+    monkeypatch.setattr(pyov._model, "build_graph", build_slowly)
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: pyov.compile_model(model)(X)[1], range(4)))
+    assert len(builds) == 1  # a second would free the graph that the first thread is compiling
+    np.testing.assert_array_equal(results, [-X] * 4)
+
+
+def test_a_fork_while_another_thread_sets_properties():
+    code = """
+import os, signal, threading, pyov
+core, config = pyov.Core(), {"WEIGHTS_PATH": "x" * 2_000_000}  # which takes a while to copy
+def keep_setting():
+    while True:
+        core.set_property(config)
+threading.Thread(target=keep_setting, daemon=True).start()
+for _ in range(30):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        core.get_property("CPU", "NUM_STREAMS")
+        os._exit(0)
+    if os.waitpid(child, 0)[1]:
+        os._exit(1)
+os._exit(0)
+"""
+    run_python("import warnings; warnings.simplefilter('ignore')" + code)
 
 
 def test_another_thread_runs_during_an_inference_and_can_cancel_it():

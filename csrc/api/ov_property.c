@@ -10,6 +10,15 @@
 #include "pyov/properties.h"
 
 static pthread_mutex_t defaults_lock = PTHREAD_MUTEX_INITIALIZER; /* for every core */
+static void take_lock(void) { pthread_mutex_lock(&defaults_lock); }
+static void unlock_defaults(void) { pthread_mutex_unlock(&defaults_lock); }
+static void hold_across_fork(void) { pthread_atfork(take_lock, unlock_defaults, unlock_defaults); }
+
+static void lock_defaults(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_across_fork);
+    take_lock();
+}
 
 /* As OpenVINO spells it. */
 static const char *architecture(void) {
@@ -98,9 +107,9 @@ static ov_status_e derive(const config *base, size_t count, const ov_property_t 
 ov_status_e core_config(const ov_core_t *core, const char *device, size_t count,
                         const ov_property_t *properties, config *out) {
     if (device) TRY(check_device(device));
-    pthread_mutex_lock(&defaults_lock);
+    lock_defaults();
     const ov_status_e status = derive(&core->defaults, count, properties, out);
-    pthread_mutex_unlock(&defaults_lock);
+    unlock_defaults();
     return status;
 }
 
@@ -110,13 +119,13 @@ ov_status_e ov_core_set_properties(const ov_core_t *core, const char *device_nam
     if (num_properties == 0) return fail(INVALID_C_PARAM, "expected at least one property");
     if (*device_name) TRY(check_device(device_name));
     config *defaults = (config *)&core->defaults, changed;
-    pthread_mutex_lock(&defaults_lock);
+    lock_defaults();
     const ov_status_e status = derive(defaults, num_properties, properties, &changed);
     if (status == OK) {
         config_clear(defaults);
         *defaults = changed;
     }
-    pthread_mutex_unlock(&defaults_lock);
+    unlock_defaults();
     return status;
 }
 

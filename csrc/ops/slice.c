@@ -200,8 +200,9 @@ static ov_status_e subscript_apply(const subscript *sub, int i, int axis, window
         return OK;
     }
     const int64_t step = sub->steps.at[i], far = step < 0 ? INT64_MIN : INT64_MAX;
-    return window_narrow(w, axis, open_begin ? ~far : sub->begin.at[i],
-                         open_end ? far : sub->end.at[i], step);
+    int64_t begin = open_begin ? ~far : sub->begin.at[i];
+    if (begin < -*length) begin = 0; /* even backwards, unlike in Python */
+    return window_narrow(w, axis, begin, open_end ? far : sub->end.at[i], step);
 }
 
 static ov_status_e strided_slice_window(const node *n, window *w, shape *y) {

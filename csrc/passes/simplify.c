@@ -3,8 +3,10 @@
  * tip a rounding, a comparison or a size. */
 #include <math.h>
 
+#include "ops/control.h"
 #include "ops/elementwise.h"
 #include "ops/math.h"
+#include "ops/window.h"
 #include "passes/match.h"
 #include "passes/pass.h"
 
@@ -156,19 +158,29 @@ static bool may_simplify(const node *n) {
     return n->op == &op_convert;
 }
 
-/* Whether the least change in an input can change the result by a whole step. */
+/* Whether the least change in an input can change the result by a whole step. It may in a body. */
 static bool has_steps(const node *n) {
     const op_def *op = n->op;
     return op == &op_floor || op == &op_ceiling || op == &op_round || op == &op_sign ||
            op == &op_mod || op == &op_floor_mod || op == &op_fake_quantize ||
-           op == &op_fake_convert || !type_is_real(n->out[0]->type);
+           op == &op_fake_convert || op == &op_if || op == &op_loop ||
+           !type_is_real(n->out[0]->type);
 }
 
-static void mark_delicate(const graph *g, bool *delicate) {
+/* Whether exact inputs tend to give an exact result, as they do not in a layer with weights. */
+static bool keeps_exactness(const node *n) {
+    const op_def *op = n->op;
+    return op->flags & (OP_ELEMENTWISE | OP_VIEW) || op->moved_inputs ||
+           node_attr(n, "keep_dims") || op == &op_cum_sum || op == &op_top_k || op == &op_max_pool;
+}
+
+/* What reads the outputs of a body is not known here. */
+static void mark_delicate(const graph *g, bool is_body, bool *delicate) {
+    for (size_t i = 0; i < g->output_count; i++) delicate[g->outputs[i].value->id] = is_body;
     for (size_t id = g->node_count; id--;) {
         const node *n = g->nodes[id];
         if (!n->live || (n->op->flags & OP_SHAPE_ONLY)) continue;
-        const bool passes = n->op->flags & (OP_ELEMENTWISE | OP_VIEW) || n->op->moved_inputs;
+        const bool passes = keeps_exactness(n);
         bool all = has_steps(n) || (n->op->flags & OP_DYNAMIC);
         for (size_t i = 0; passes && i < n->out_count; i++) all |= delicate[n->out[i]->id];
         for (size_t i = 0; i < n->in_count; i++)
@@ -177,10 +189,9 @@ static void mark_delicate(const graph *g, bool *delicate) {
 }
 
 static ov_status_e simplify(graph **g, pass_context *context) {
-    (void)context;
     bool *delicate = mem_zalloc((*g)->value_count, sizeof *delicate);
     if (!delicate) return fail_no_memory();
-    mark_delicate(*g, delicate);
+    mark_delicate(*g, context->depth > 1, delicate);
     const ov_status_e status = graph_apply(g, simplify_node, delicate);
     mem_free(delicate);
     return status;
