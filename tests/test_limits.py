@@ -133,10 +133,11 @@ def test_a_constant_that_is_huge_only_on_the_way_is_left_to_the_run(tmp_path):
     assert (said, peak < 200) == ("", True)
 
 
-def test_huge_inputs_cost_nothing_until_they_are_written(tmp_path):
-    model = make_model("y = Relu(x)", X, shape_of=lambda _: (2**18, 1024))
-    onnx.save(model, tmp_path / "model.onnx")
-    said, peak = load(tmp_path / "model.onnx")
+@pytest.mark.parametrize("kind", [pyov.Type.f32, pyov.Type.string], ids=["reals", "strings"])
+def test_huge_inputs_cost_nothing_until_they_are_written(kind, tmp_path):
+    x = ops.parameter([2**17, 1024], kind)
+    pyov.save_model(pyov.Model([ops.transpose(x, [1, 0])], [x]), tmp_path / "model.xml")
+    said, peak = load(tmp_path / "model.xml")
     assert (said, peak < 200) == ("", True)
 
 

@@ -7,13 +7,21 @@
 #include "runtime/state.h"
 #include "runtime/string_ports.h"
 
+/* Even an empty string takes memory, unlike a number that was never written. Tensors that would
+ * hold more than this in all start with no elements. */
+enum { MOST_BLANK_STRINGS = 1 << 20 };
+
 static ov_status_e create_tensors(const graph_port *ports, size_t count, tensor ***out) {
     *out = mem_zalloc(count, sizeof(void *));
     if (!*out) return fail_no_memory();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, strings = 0; i < count; i++) {
         shape s = ports[i].value->shape.rank == UNKNOWN ? SHAPE(0) : ports[i].value->shape;
         for (int axis = 0; axis < s.rank; axis++)
             s.dims[axis] = s.dims[axis] == UNKNOWN ? 0 : s.dims[axis];
+        if (ports[i].value->type == STRING) {
+            if (shape_count(&s) > MOST_BLANK_STRINGS - strings) s = SHAPE(0);
+            strings += shape_count(&s);
+        }
         TRY(tensor_create(ports[i].value->type, &s, &(*out)[i]));
     }
     return OK;
