@@ -13,7 +13,7 @@ from .errors import InvalidArgumentError
 
 
 @functools.cache
-def _schema(op: str) -> dict[str, int]:
+def schema_of(op: str) -> dict[str, int]:
     """The kind of each of an op's attributes."""
     count = fetch("pyov_op_info_t", lib.pyov_op_find, encode(op)).attr_count
     attrs = (fetch("pyov_attr_t", lib.pyov_op_get_attr, encode(op), i) for i in range(count))
@@ -47,7 +47,7 @@ def _fill(attr: CData, value: Any, keep: list[CData]) -> None:
 
 def attributes_to_c(op: str, attrs: Mapping[str, Any], keep: list[CData]) -> CData:
     """A `pyov_attr_t` array, valid for as long as `keep` lives. None asks for the default."""
-    schema = _schema(op)
+    schema = schema_of(op)
     given = {name: value for name, value in attrs.items() if value is not None}
     array = ffi.new("pyov_attr_t[]", len(given))
     for attr, (name, value) in zip(array, given.items(), strict=True):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+import ast
+import inspect
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from ._attributes import schema_of
 from ._node import Node, as_output, op_name, past_results
 from ._ports import ConstOutput, Output
 from ._tensor import Tensor, tensor_of
@@ -56,3 +59,34 @@ def make_node(
     node = Node(op_name(op), sources, name)
     node._infer(attrs or {})
     return node
+
+
+def builder(
+    op: str, parameters: str, alike: Container[int] = (), **attr_names: str
+) -> Callable[..., Node]:
+    """A function that makes nodes of `op`, with `parameters` as in a `def`, and then `name=None`.
+
+    A parameter sets the op's attribute of that name, or of the name that `attr_names` gives it.
+    Those that name no attribute are its inputs, in order.
+    """
+    kind, listed = inspect.Parameter.POSITIONAL_OR_KEYWORD, []
+    for parameter in f"{parameters}, name=None".split(", "):
+        key, _, text = parameter.partition("=")
+        default = ast.literal_eval(text) if text else inspect.Parameter.empty
+        listed.append(inspect.Parameter(key, kind, default=default))
+    signature = inspect.Signature(listed)
+
+    def make(*args: Any, **named: Any) -> Node:
+        try:
+            bound = signature.bind(*args, **named)
+        except TypeError as error:
+            raise TypeError(f"{op}{signature}: {error}") from None
+        bound.apply_defaults()
+        given = {attr_names.get(key, key): value for key, value in bound.arguments.items()}
+        name = given.pop("name")
+        attrs = {key: given.pop(key) for key in schema_of(op) if key in given}
+        return make_node(op, given.values(), attrs, name, alike)
+
+    vars(make)["__signature__"] = signature
+    make.__name__ = make.__qualname__ = op
+    return make

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._shapes import PartialShape, Shape
@@ -16,55 +16,27 @@ if TYPE_CHECKING:
 PortKey: TypeAlias = "int | str | ConstOutput"
 
 
+def _operator(op: str, order: int = 1) -> Callable[..., Node]:
+    def apply(*operands: object) -> Node:
+        from ._builder import ALL, make_node
+
+        return make_node(op, operands[::order], alike=ALL)
+
+    return apply
+
+
 class Operand:
     """Arithmetic that builds nodes."""
 
     __slots__ = ()
     __array_ufunc__ = None  # so that `array + node` comes here too
-
-    def _combine(self, op: str, *operands: object) -> Node:
-        from ._builder import ALL, make_node
-
-        return make_node(op, operands, alike=ALL)
-
-    def __add__(self, other: object) -> Node:
-        return self._combine("Add", self, other)
-
-    def __radd__(self, other: object) -> Node:
-        return self._combine("Add", other, self)
-
-    def __sub__(self, other: object) -> Node:
-        return self._combine("Subtract", self, other)
-
-    def __rsub__(self, other: object) -> Node:
-        return self._combine("Subtract", other, self)
-
-    def __mul__(self, other: object) -> Node:
-        return self._combine("Multiply", self, other)
-
-    def __rmul__(self, other: object) -> Node:
-        return self._combine("Multiply", other, self)
-
-    def __truediv__(self, other: object) -> Node:
-        return self._combine("Divide", self, other)
-
-    def __rtruediv__(self, other: object) -> Node:
-        return self._combine("Divide", other, self)
-
-    def __pow__(self, other: object) -> Node:
-        return self._combine("Power", self, other)
-
-    def __rpow__(self, other: object) -> Node:
-        return self._combine("Power", other, self)
-
-    def __matmul__(self, other: object) -> Node:
-        return self._combine("MatMul", self, other)
-
-    def __rmatmul__(self, other: object) -> Node:
-        return self._combine("MatMul", other, self)
-
-    def __neg__(self) -> Node:
-        return self._combine("Negative", self)
+    __add__, __radd__ = _operator("Add"), _operator("Add", -1)
+    __sub__, __rsub__ = _operator("Subtract"), _operator("Subtract", -1)
+    __mul__, __rmul__ = _operator("Multiply"), _operator("Multiply", -1)
+    __truediv__, __rtruediv__ = _operator("Divide"), _operator("Divide", -1)
+    __pow__, __rpow__ = _operator("Power"), _operator("Power", -1)
+    __matmul__, __rmatmul__ = _operator("MatMul"), _operator("MatMul", -1)
+    __neg__ = _operator("Negative")
 
 
 class ConstOutput:

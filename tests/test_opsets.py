@@ -178,3 +178,11 @@ assert isinstance(x, Parameter) and loop is ops.loop
 print(Core().compile_model(Model([relu(x)], [x]))([-1, 2])[0])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[0. 2.]\n"
+
+
+def test_builders_take_keywords_and_refuse_unknown_ones():
+    x = pyov.opset13.parameter([2, 3])
+    made = pyov.opset13.clamp(max_value=2, data=x, min_value=-1, name="kept")
+    assert (made.friendly_name, made.get_attributes()) == ("kept", {"min": -1, "max": 2})
+    with pytest.raises(TypeError, match=r"Softmax\(data, axis, name=None\).*'axes'"):
+        pyov.opset13.softmax(x, 1, axes=1)

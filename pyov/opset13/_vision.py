@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._builder import ALL, Ints, make_node
+from .._builder import ALL, Ints, builder, make_node
 from .._node import Node
 
-
-def _from_nv12(op: str) -> Callable[..., Node]:
-    def make(arg: Any, arg_uv: Any = None, name: str | None = None) -> Node:
-        return make_node(op, [arg, arg_uv], {}, name, ALL)
-
-    return make
-
-
-def _from_i420(op: str) -> Callable[..., Node]:
-    def make(arg: Any, arg_u: Any = None, arg_v: Any = None, name: str | None = None) -> Node:
-        return make_node(op, [arg, arg_u, arg_v], {}, name, ALL)
-
-    return make
-
-
-nv12_to_bgr = _from_nv12("NV12toBGR")
-nv12_to_rgb = _from_nv12("NV12toRGB")
-i420_to_bgr = _from_i420("I420toBGR")
-i420_to_rgb = _from_i420("I420toRGB")
+nv12_to_bgr = builder("NV12toBGR", "arg, arg_uv=None", ALL)
+nv12_to_rgb = builder("NV12toRGB", "arg, arg_uv=None", ALL)
+i420_to_bgr = builder("I420toBGR", "arg, arg_u=None, arg_v=None", ALL)
+i420_to_rgb = builder("I420toRGB", "arg, arg_u=None, arg_v=None", ALL)
 
 
 def prior_box(
