@@ -134,14 +134,17 @@ class Model:
         new._adopt(create("ov_model_t", make, lib.ov_model_free, *args))
         return new
 
-    def _adopt(self, handle: CData) -> None:
-        """Becomes the C model `handle`, leaving any earlier nodes behind."""
+    def _adopt(self, handle: CData, notes: RTMap | None = None) -> None:
+        """Becomes the C model `handle`, leaving any earlier nodes behind.
+
+        `notes` are its rt_info as Python has it, since C keeps only the text of each value.
+        """
         graph = take_graph(lib.pyov_model_get_graph, handle)
         self._model, self._name = handle, decode(graph_info(graph).name)
         self._sinks = []
         self._parameters, self._results = read_boundary(graph, self._sinks)
-        self._rt_info = RTMap()
-        for path, text in read_rt_info(graph):
+        self._rt_info = RTMap() if notes is None else notes
+        for path, text in read_rt_info(graph) if notes is None else ():
             self._rt_info._put(path, text)
         self._current_at, self._built_from = Node.last_edit, self._state()
 
@@ -394,7 +397,12 @@ class Model:
 
     def clone(self) -> Model:
         """A model that can be changed on its own. The weights are shared."""
-        return Model._take(lib.pyov_model_create, self._graph())
+        new, notes = object.__new__(Model), RTMap()
+        for key, entry in self._rt_info.items():
+            notes[key] = entry  # which copies it
+        handle = create("ov_model_t", lib.pyov_model_create, lib.ov_model_free, self._graph())
+        new._adopt(handle, notes)
+        return new
 
     def __copy__(self) -> Model:
         return self.clone()

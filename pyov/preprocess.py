@@ -393,7 +393,7 @@ class PrePostProcessor:
         _ = self._model._handle  # brings the C model up to date with edits to its nodes
         build = lib.ov_preprocess_prepostprocessor_build
         try:
-            self._model._adopt(_take(build, lib.ov_model_free, self._handle))
+            self._model._adopt(_take(build, lib.ov_model_free, self._handle), self._model.rt_info)
         except RuntimeError:
             if self._failures:
                 raise self._failures.pop() from None

@@ -340,3 +340,17 @@ def test_one_build_each_and_any_number_of_preprocessors():
     steps.scale([1, 2, 4])
     result = infer(pyov, second.build(), np.full((2, 3, 4, 6), 8, np.float32))
     assert result[1, :, 0, 0].tolist() == [-7, -3, -1]
+
+
+def test_notes_keep_their_types_through_a_build_and_a_clone():
+    x = pyov.opset13.parameter([2], np.float32)
+    model = pyov.Model([-x], [x])
+    model.set_rt_info(["traffic light", "car"], ["info", "labels"])
+    steps = PrePostProcessor(model)
+    steps.input().preprocess().scale(2.0)
+    twin = steps.build().clone()
+    twin.set_rt_info(3, ["info", "count"])
+    for each in model, twin, twin.clone():
+        assert each.get_rt_info(["info", "labels"]).aslist() == ["traffic light", "car"]
+    assert twin.clone().get_rt_info(["info", "count"]).value == 3
+    assert not model.has_rt_info(["info", "count"])
