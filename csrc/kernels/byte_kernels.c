@@ -215,10 +215,8 @@ static void finish_tile(const byte_strip *s, size_t row, size_t rows, float *sum
         finish_lanes(s, (tile_lanes){row, rows, 0, VF_LANES, sums}, TILE_VECTORS, to, stride);
         j = columns;
     }
-    for (; j + VF_LANES <= columns; j += VF_LANES)
-        finish_lanes(s, (tile_lanes){row, rows, j, VF_LANES, sums}, 1, to, stride);
-    if (j < columns)
-        finish_lanes(s, (tile_lanes){row, rows, j, columns % VF_LANES, sums}, 1, to, stride);
+    for (; j < columns; j += VF_LANES)
+        finish_lanes(s, (tile_lanes){row, rows, j, columns - j, sums}, 1, to, stride);
     if (s->is_direct) return;
     if (g->activation.kind != ACTIVATION_NONE)
         gemm_kernels_get()->activate(&g->activation, rows, columns, to, stride);

@@ -1,12 +1,13 @@
 #include "base/memory.h"
 #include "kernels/gemm_tile.h"
-#include "kernels/vec_math.h"
 
 enum {
     CACHE_LINE = 64,
     LARGEST_STRIP = 400 << 10, /* bytes of B: L2 has to hold this strip and the next */
-    SMALL_B = 32 << 10,        /* bytes that are not worth fetching ahead */
-    TALL_ROWS = 8,
+    SMALL_B = 32 << 10,        /* bytes that stay in L1, and are not worth fetching ahead */
+    SHORT_K = 48,
+    SHALLOW_VECTORS = 8, /* of a B with a short k that is not small, taken at once */
+    SMALL_SUMS = 12,
 };
 
 VEC_INLINE void activate_as(activation_kind kind, const activation *f, size_t rows, size_t columns,
@@ -22,7 +23,8 @@ VEC_INLINE void activate_as(activation_kind kind, const activation *f, size_t ro
     }
 }
 
-static void activate(const activation *f, size_t rows, size_t columns, float *x, size_t stride) {
+static __attribute__((noinline)) void activate(const activation *f, size_t rows, size_t columns,
+                                               float *x, size_t stride) {
 #define ACTIVATE(kind) \
     case kind: activate_as(kind, f, rows, columns, x, stride); break
     switch (f->kind) {
@@ -39,49 +41,86 @@ static void activate(const activation *f, size_t rows, size_t columns, float *x,
     }
 }
 
+/* With a short k, starting and ending a tile take a good part of the time. A core does that while
+ * it multiplies the neighbouring tiles, but only if they have few sums and no calls between them.
+ * These small tiles also take what is left over by the large ones. */
+
+typedef struct patch {
+    size_t top, bottom, left, right;
+    tile_fetch fetch;
+} patch;
+
+VEC_INLINE void small_tiles(const int rows, const int vectors, const gemm *g, patch *p) {
+    const row_runs r = row_runs_of(g);
+    for (size_t row = p->top; row < p->bottom; row += (size_t)rows) {
+        const size_t count = min_size((size_t)rows, p->bottom - row);
+        for (size_t column = p->left; column < p->right; column += (size_t)vectors * VF_LANES) {
+            tile_fetch_next(&p->fetch);
+            gemm_tile(rows, vectors, g, &r, row, count, column, NULL);
+        }
+        if (!activation_is_cheap(g->activation.kind))
+            activate(&g->activation, count, p->right - p->left, g->c + row * g->c_stride + p->left,
+                     g->c_stride);
+    }
+}
+
+#define DEFINE_SMALL_TILES(rows, vectors)                                                     \
+    static __attribute__((noinline)) void small_##rows##x##vectors(const gemm *g, patch *p) { \
+        small_tiles(rows, vectors, g, p);                                                     \
+    }
+DEFINE_SMALL_TILES(8, 1)
+DEFINE_SMALL_TILES(6, 2)
+DEFINE_SMALL_TILES(4, 3)
+
+/* `size` bytes at `next` are fetched evenly over the tiles. */
+static void multiply_patch(const gemm *g, patch p, const void *next, size_t size) {
+    const size_t vectors = div_up(p.right - p.left, VF_LANES), right = p.right;
+    p.fetch = tile_fetch_over(next, size, div_up((p.bottom - p.top) * vectors, SMALL_SUMS));
+    /* An odd vector joins two others, if those start a panel. */
+    const size_t last = vectors % 2 && vectors > 1 && 2 * VF_LANES >= GEMM_PANEL ? 3 : vectors % 2;
+    if (last) p.right = p.left + (vectors - last) * VF_LANES;
+    if (p.right > p.left) small_6x2(g, &p);
+    p.left = p.right;
+    p.right = right;
+    if (last == 1) small_8x1(g, &p);
+    if (last == 3) small_4x3(g, &p);
+}
+
 typedef void (*tile_fn)(const gemm *g, size_t row, size_t column, gemm_fetch fetch);
 
-/* Tall tiles have no registers left for fetching. */
-#define DEFINE_TILE(rows, vectors)                                                \
-    static void tile_##rows##x##vectors(const gemm *g, size_t row, size_t column, \
-                                        gemm_fetch fetch) {                       \
-        gemm_tile(rows, vectors, g, row, column,                                  \
-                  (rows) <= TALL_ROWS && (rows) > 2 ? &fetch : NULL);             \
+#define DEFINE_TILE(rows, vectors)                                                      \
+    static void tile_##rows##x##vectors(const gemm *g, size_t row, size_t column,       \
+                                        gemm_fetch fetch) {                             \
+        const row_runs r = row_runs_of(g);                                              \
+        gemm_tile(rows, vectors, g, &r, row, rows, column, (rows) > 2 ? &fetch : NULL); \
     }
 #define LIST_TILE(rows, vectors) [vectors][rows] = tile_##rows##x##vectors,
-#define SHORT_TILES(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
+#define OF_HEIGHTS(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #if VF_REGISTERS == 32
-#define TILES(X)      \
-    SHORT_TILES(X, 1) \
-    SHORT_TILES(X, 2) \
-    SHORT_TILES(X, 3) SHORT_TILES(X, 4) X(8, 1) X(12, 1) X(8, 2) X(12, 2) X(8, 3) X(1, 8) X(2, 8)
+#define TILES(X) OF_HEIGHTS(X, 4) X(1, 1) X(1, 2) X(6, 2) X(1, 8)
+#elif VF_LANES == 8
+#define TILES(X) OF_HEIGHTS(X, 2) X(1, 1) X(1, 8) X(2, 4)
 #else
-#define TILES(X) SHORT_TILES(X, 1) SHORT_TILES(X, 2) X(8, 1) X(12, 1) X(1, 8) X(2, 4)
+#define TILES(X) X(1, 2) X(1, 8)
 #endif
 
 TILES(DEFINE_TILE)
-static const tile_fn tiles[MOST_TILE_VECTORS + 1][MOST_TILE_ROWS + 1] = {TILES(LIST_TILE)};
+static const tile_fn tiles[MOST_TILE_VECTORS + 1][TILE_ROWS + 1] = {TILES(LIST_TILE)};
 
 /* How many vectors of columns the next strip takes, when `left` remain. */
 static size_t strip_vectors(const gemm *g, size_t left) {
     if (g->m <= 2) { /* few rows need many columns to hide the multiply-add's latency */
-        const size_t wide = g->m == 1 ? MOST_TILE_VECTORS : 2 * TILE_VECTORS;
+        const size_t wide = g->m == 1 ? MOST_TILE_VECTORS : MOST_TILE_VECTORS / 2;
         if (left >= wide) return wide;
     } else if (VF_LANES == GEMM_PANEL) {
         if (g->m > TILE_ROWS && g->k * TILE_COLUMNS * sizeof(float) > LARGEST_STRIP)
             return min_size(left, TILE_VECTORS / 2);
-        if (left == TILE_VECTORS + 1) return TILE_VECTORS - 1;
     }
     return min_size(left, TILE_VECTORS);
 }
 
 /* How many rows the next tile takes, when `left` remain. It leaves no tile of one or two rows. */
-static size_t tile_rows(size_t vectors, size_t left, bool fetching) {
-    if (left >= MOST_TILE_ROWS && tiles[vectors][MOST_TILE_ROWS] && !fetching)
-        return MOST_TILE_ROWS;
-    if (left >= TALL_ROWS && tiles[vectors][TALL_ROWS] &&
-        (left == TALL_ROWS || left > TALL_ROWS + 2))
-        return TALL_ROWS;
+static size_t tile_rows(size_t left) {
     return left <= TILE_ROWS ? left : left < 2 * (size_t)TILE_ROWS ? div_up(left, 2) : TILE_ROWS;
 }
 
@@ -91,7 +130,12 @@ static void multiply_strip(const gemm *g, size_t column, size_t vectors, const c
     const size_t columns = min_size(vectors * VF_LANES, g->n - column);
     const size_t per_row = size ? div_up(size, g->m) : 0;
     for (size_t row = 0, rows; row < g->m; row += rows) {
-        rows = tile_rows(vectors, g->m - row, size != 0);
+        rows = tile_rows(g->m - row);
+        if (!tiles[vectors][rows]) { /* so the strip is narrow, or the set is the portable one */
+            multiply_patch(g, (patch){row, g->m, column, column + columns, {0}},
+                           size ? next + row * per_row : NULL, (g->m - row) * per_row);
+            return;
+        }
         gemm_fetch fetch = {(const char *)g, 0};
         if (size)
             fetch = (gemm_fetch){next + row * per_row,
@@ -104,20 +148,25 @@ static void multiply_strip(const gemm *g, size_t column, size_t vectors, const c
 
 static void multiply(const gemm *g) {
     const size_t panel = g->k * GEMM_PANEL, whole = gemm_packed_count(g->k, g->n);
+    const bool fits = whole * sizeof(float) <= SMALL_B;
+    const bool is_shallow = g->m >= 2 * (size_t)TILE_ROWS && g->k <= SHORT_K;
     /* A tile that is alone in its strip reads B in order, which the CPU fetches ahead by itself. */
-    const bool streams =
-        g->m > TILE_ROWS && g->b_panel_stride == panel && whole * sizeof(float) > SMALL_B;
+    const bool streams = g->m > TILE_ROWS && g->b_panel_stride == panel && !fits;
     for (size_t column = 0, vectors; column < g->n; column += vectors * VF_LANES) {
-        vectors = strip_vectors(g, div_up(g->n - column, VF_LANES));
-        const size_t end = (column + vectors * VF_LANES) * g->k, size = vectors * VF_LANES * g->k;
-        if (column + vectors * VF_LANES >= g->n)
-            multiply_strip(g, column, vectors, g->upcoming,
-                           g->k ? min_size(g->upcoming_size, LARGEST_STRIP) : 0);
-        else if (streams)
-            multiply_strip(g, column, vectors, (const char *)(g->b + end),
-                           min_size(size, whole - end) * sizeof(float));
+        const size_t left = div_up(g->n - column, VF_LANES);
+        vectors = !is_shallow ? strip_vectors(g, left)
+                  : fits      ? left
+                              : min_size(left, SHALLOW_VECTORS);
+        const size_t right = min_size(column + vectors * VF_LANES, g->n), end = right * g->k;
+        const void *next = right == g->n ? g->upcoming : g->b + end;
+        const size_t size = right == g->n ? (g->k ? min_size(g->upcoming_size, LARGEST_STRIP) : 0)
+                            : streams
+                                ? min_size((right - column) * g->k, whole - end) * sizeof(float)
+                                : 0;
+        if (is_shallow)
+            multiply_patch(g, (patch){0, g->m, column, right, {0}}, next, size);
         else
-            multiply_strip(g, column, vectors, NULL, 0);
+            multiply_strip(g, column, vectors, next, size);
     }
 }
 

@@ -16,7 +16,8 @@ enum { GEMM_PANEL = 16 };
 typedef struct gemm {
     size_t m, n, k;
     /* Row i of A is at a + i * a_stride. With `a_rows` it is instead `taps` runs of k / taps
-     * floats, run t being at a_rows[i * taps + t]. */
+     * floats, run t being at a_rows[i * taps + t]. The plain and narrow kernels also take both:
+     * then only the first row's runs are listed, and each next row's are a_stride further on. */
     const float *a;
     size_t a_stride;
     const float *const *a_rows;

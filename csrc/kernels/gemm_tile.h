@@ -1,7 +1,7 @@
 /* The register tile of the f32 matrix product, for kernels to instantiate with constant sizes. */
 #pragma once
 
-#include "kernels/gemm_kernels.h"
+#include "kernels/row_runs.h"
 #include "kernels/vec_math.h"
 
 enum {
@@ -74,13 +74,15 @@ VEC_INLINE void gemm_activate(const int rows, const int vectors, gemm_sums sums,
     }
 }
 
-/* Adds the residual, applies a cheap activation, and stores. Others are left to the caller. */
-VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, const gemm *g,
-                            size_t row, size_t column, size_t last) {
+/* Adds the residual, applies a cheap activation, and stores the first `count` rows. Other
+ * activations are left to the caller. */
+VEC_INLINE void gemm_finish_rows(const int rows, const int vectors, gemm_sums sums, const gemm *g,
+                                 size_t row, size_t count, size_t column, size_t last) {
     if (g->residual) {
         const size_t stride = g->residual_stride;
         const float *residual = g->residual + row * stride + column;
         UNROLL for (int i = 0; i < rows; i++, residual += stride) {
+            if (i > 0 && (size_t)i == count) break;
             UNROLL for (int j = 0; j < vectors; j++) {
                 sums[i][j] += gemm_load(residual, j, vectors, last);
             }
@@ -93,45 +95,32 @@ VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, c
     const size_t stride = g->c_stride;
     float *c = g->c + row * stride + column;
     UNROLL for (int i = 0; i < rows; i++, c += stride) {
+        if (i > 0 && (size_t)i == count) break;
         UNROLL for (int j = 0; j < vectors; j++) {
             vf_store_upto(c + (size_t)j * VF_LANES, sums[i][j], j < vectors - 1 ? VF_LANES : last);
         }
     }
 }
 
-/* The steps are hidden from the compiler, or it would work out every row's address both ways before
- * the first run, and keep them on the stack. With a short k that takes a good part of the time. */
-VEC_INLINE void gemm_point_to_rows(const int rows, const gemm *g, size_t row, size_t tap,
-                                   const float **a) {
-    const size_t step = g->a_rows ? g->taps : g->a_stride;
-    size_t at = row * step + tap;
-    if (g->a_rows) {
-        UNROLL for (int i = 0; i < rows; i++, at += step) {
-            __asm__ volatile("" : "+r"(at));
-            a[i] = g->a_rows[at];
-        }
-    } else {
-        UNROLL for (int i = 0; i < rows; i++, at += step) {
-            __asm__ volatile("" : "+r"(at));
-            a[i] = g->a + at;
-        }
-    }
+VEC_INLINE void gemm_finish(const int rows, const int vectors, gemm_sums sums, const gemm *g,
+                            size_t row, size_t column, size_t last) {
+    gemm_finish_rows(rows, vectors, sums, g, row, (size_t)rows, column, last);
 }
 
-/* The tile of C at [row][column]. One wider than a panel starts on a panel's boundary. */
-VEC_INLINE void gemm_tile(const int rows, const int vectors, const gemm *g, size_t row,
-                          size_t column, gemm_fetch *fetch) {
+/* The tile of C at [row][column], of which `count` rows exist. One wider than a panel starts on a
+ * panel's boundary. */
+VEC_INLINE void gemm_tile(const int rows, const int vectors, const gemm *g, const row_runs *r,
+                          size_t row, size_t count, size_t column, gemm_fetch *fetch) {
     const size_t last = g->n - column - (size_t)(vectors - 1) * VF_LANES;
-    const size_t taps = g->a_rows ? g->taps : 1, depth = g->a_rows ? g->k / taps : g->k;
     const float *b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL;
     gemm_sums sums;
     gemm_start(rows, vectors, sums, g->bias ? g->bias + column : NULL, last);
-    size_t tap = 0;
+    size_t run = 0;
     do {
         const float *a[MOST_TILE_ROWS];
-        gemm_point_to_rows(rows, g, row, tap, a);
-        b = gemm_accumulate(rows, vectors, sums, a, depth, b, g->b_panel_stride, g->b_row_stride,
+        row_runs_point(rows, r, row, count, run, a);
+        b = gemm_accumulate(rows, vectors, sums, a, r->depth, b, g->b_panel_stride, g->b_row_stride,
                             fetch);
-    } while (++tap < taps);
-    gemm_finish(rows, vectors, sums, g, row, column, last);
+    } while (++run < r->runs);
+    gemm_finish_rows(rows, vectors, sums, g, row, count, column, last);
 }

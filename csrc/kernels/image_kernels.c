@@ -193,11 +193,14 @@ static void depthwise(const depthwise_row *row) {
             grouped_stretch(row, pattern, first, last);
             continue;
         }
-        size_t channel = 0;
-        for (; channel + VF_LANES <= w->channels; channel += VF_LANES)
-            depthwise_stretch(false, &d, pattern, first, last, channel, VF_LANES);
-        if (channel < w->channels)
-            depthwise_stretch(false, &d, pattern, first, last, channel, w->channels % VF_LANES);
+        for (size_t channel = 0; channel < w->channels; channel += VF_LANES) {
+            const size_t left = w->channels - channel;
+            if (VF_MASKS_FOR(left) || left >= VF_LANES)
+                depthwise_stretch(false, &d, pattern, first, last, channel,
+                                  VF_MASKS_FOR(left) ? left : VF_LANES);
+            else
+                depthwise_stretch(false, &d, ANY_TAPS, first, last, channel, left);
+        }
     }
     if (!activation_is_cheap(d.activation.kind))
         gemm_kernels_get()->activate(&d.activation, w->outputs, d.out_channels, d.out, d.out_step);

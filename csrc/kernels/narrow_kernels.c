@@ -2,10 +2,15 @@
 
 #include <math.h>
 
+#include "kernels/row_runs.h"
 #include "kernels/vec_groups.h"
 
 #if VF_HAS_GROUPS
-enum { ROWS = 8, MOST_VECTORS = 3, MOST_COLUMNS = 24, CACHE_LINE = 64 };
+enum { MOST_ROWS = 8, MOST_VECTORS = 3, MOST_SUMS = 16, MOST_COLUMNS = 24 };
+
+VEC_INLINE int tile_rows(int vectors) {
+    return vectors == MOST_VECTORS ? MOST_ROWS / 2 : MOST_ROWS;
+}
 
 /* For each width: the size of its groups, which then fill a whole number of vectors. */
 #define WIDTHS(X) X(1, 16) X(2, 8) X(3, 16) X(4, 4) X(6, 8) X(8, 2) X(12, 4) X(16, 2) X(24, 2)
@@ -32,7 +37,7 @@ VEC_INLINE void add_groups(int vectors, int group, vf *sums, const float *const 
                            const float *b, size_t count) {
     vf right[MOST_VECTORS];
     UNROLL for (int j = 0; j < vectors; j++) { right[j] = vf_load(b + (size_t)j * VF_LANES); }
-    UNROLL for (int i = 0; i < ROWS; i++) {
+    UNROLL for (int i = 0; i < tile_rows(vectors); i++) {
         const vf left =
             count ? vf_load_group_n(a[i] + k, group, count) : vf_load_group(a[i] + k, group);
         UNROLL for (int j = 0; j < vectors; j++) {
@@ -45,19 +50,21 @@ VEC_INLINE void add_groups(int vectors, int group, vf *sums, const float *const 
 typedef struct product {
     float bias[MOST_VECTORS * VF_LANES]; /* in the first lane of each group */
     const float *b;
-    size_t runs, depth;
-    size_t a_step, entry_step; /* from one row to the next, in floats or else in `a_rows` */
+    row_runs a;
+    tile_fetch fetch;
     activation activation;
 } product;
 
 /* Adding up the groups leaves the tile's results in the order that they have in C. */
 VEC_INLINE void finish_tile(int columns, int group, vf *sums, const product *p,
                             const float *residual, float *c) {
-    const int vectors = ROWS * columns * group / VF_LANES, size = ROWS * columns;
+    const int size = tile_rows(columns * group / VF_LANES) * columns,
+              vectors = size * group / VF_LANES;
     UNROLL for (int level = 0; level < 4; level++) {
-        UNROLL for (int i = 0; i < ROWS * MOST_VECTORS; i += 2) {
-            if (group >> level > 1 && i < vectors >> level)
-                sums[i / 2] = vf_add_neighbours(sums[i], sums[i + (i + 1 < vectors >> level)]);
+        UNROLL for (int i = 0; i < MOST_SUMS; i += 2) {
+            const int left = (vectors + (1 << level) - 1) >> level;
+            if (group >> level > 1 && i < left)
+                sums[i / 2] = vf_add_neighbours(sums[i], sums[i + (i + 1 < left)]);
         }
     }
     const bool clamps = p->activation.kind == ACTIVATION_CLAMP;
@@ -73,101 +80,85 @@ VEC_INLINE void finish_tile(int columns, int group, vf *sums, const product *p,
     }
 }
 
-/* The first row's runs start `at` floats after those that `a_rows` lists. */
-VEC_INLINE void multiply_tile(int columns, int group, const product *p, size_t at,
-                              const float *const *a_rows, const float *residual, float *c) {
-    const int vectors = columns * group / VF_LANES;
-    const size_t whole = p->depth / (size_t)group * (size_t)group,
+VEC_INLINE void multiply_tile(int columns, int group, const product *p, size_t row,
+                              const float *residual, float *c) {
+    const int vectors = columns * group / VF_LANES, rows = tile_rows(vectors);
+    const size_t depth = p->a.depth, whole = depth / (size_t)group * (size_t)group,
                  step = (size_t)vectors * VF_LANES;
-    vf sums[ROWS * MOST_VECTORS];
-    UNROLL for (int i = 0; i < ROWS * vectors; i++) {
+    vf sums[MOST_SUMS];
+    UNROLL for (int i = 0; i < rows * vectors; i++) {
         sums[i] = vf_load(p->bias + (size_t)(i % vectors) * VF_LANES);
     }
     const float *b = p->b;
     size_t run = 0;
     do {
-        const float *rows[ROWS];
-        if (p->entry_step) {
-            const float *const *entry = a_rows + run;
-            UNROLL for (size_t i = 0; i < ROWS; i++, entry += p->entry_step) {
-                __asm__("" : "+r"(entry)); /* or eight of these are kept on the stack */
-                rows[i] = *entry;
-            }
-        } else {
-            const float *a = a_rows[run] + at;
-            UNROLL for (size_t i = 0; i < ROWS; i++, a += p->a_step) {
-                __asm__("" : "+r"(a));
-                rows[i] = a;
-            }
-        }
+        const float *a[MOST_ROWS];
+        row_runs_point(rows, &p->a, row, (size_t)rows, run, a);
         for (size_t k = 0; k < whole; k += (size_t)group, b += step)
-            add_groups(vectors, group, sums, rows, k, b, 0);
-        if (whole < p->depth) {
-            add_groups(vectors, group, sums, rows, whole, b, p->depth - whole);
+            add_groups(vectors, group, sums, a, k, b, 0);
+        if (whole < depth) {
+            add_groups(vectors, group, sums, a, whole, b, depth - whole);
             b += step;
         }
-    } while (++run < p->runs);
+    } while (++run < p->a.runs);
     finish_tile(columns, group, sums, p, residual, c);
 }
 
-typedef void tile_fn(const product *p, size_t at, const float *const *a_rows, const float *residual,
-                     float *c);
-
-#define DEFINE_TILE(columns, group)                                                     \
-    static void tile_##columns(const product *p, size_t at, const float *const *a_rows, \
-                               const float *residual, float *c) {                       \
-        multiply_tile(columns, group, p, at, a_rows, residual, c);                      \
+/* The rows from `row` to `end`, which are whole tiles. `c` and `residual` are at the first. */
+VEC_INLINE void multiply_tiles(int columns, int group, product *p, size_t row, size_t end,
+                               const float *residual, float *c) {
+    const size_t rows = (size_t)tile_rows(columns * group / VF_LANES);
+    for (size_t at = 0; row < end; row += rows, at += rows * (size_t)columns) {
+        tile_fetch_next(&p->fetch);
+        multiply_tile(columns, group, p, row, residual ? residual + at : NULL, c + at);
     }
-WIDTHS(DEFINE_TILE)
-#define LIST_TILE(columns, group) [columns] = tile_##columns,
-static tile_fn *const tiles[MOST_COLUMNS + 1] = {WIDTHS(LIST_TILE)};
-
-static void tile_at(const gemm *g, const product *p, size_t row, const float *residual, float *c) {
-    const size_t entry = g->a_stride ? 0 : row * p->runs;
-    tiles[g->n](p, row * g->a_stride, g->a_rows ? g->a_rows + entry : &g->a, residual, c);
 }
 
-/* Computes a tile from row `from` on in spare memory, and keeps its rows first..last-1. */
-static void partial_tile(const gemm *g, const product *p, size_t from, size_t first, size_t last) {
-    float spare[ROWS * MOST_COLUMNS], *kept = spare + (first - from) * g->n;
+typedef void tiles_fn(product *p, size_t row, size_t end, const float *residual, float *c);
+
+#define DEFINE_TILES(columns, group)                                                       \
+    static void tiles_##columns(product *p, size_t row, size_t end, const float *residual, \
+                                float *c) {                                                \
+        multiply_tiles(columns, group, p, row, end, residual, c);                          \
+    }
+WIDTHS(DEFINE_TILES)
+#define LIST_TILES(columns, group) [columns] = tiles_##columns,
+static tiles_fn *const tiles[MOST_COLUMNS + 1] = {WIDTHS(LIST_TILES)};
+
+/* Computes the tile from row `from` on in spare memory, and keeps the rows first..last-1. */
+static __attribute__((noinline)) void partial_tile(const gemm *g, product *p, size_t from,
+                                                   size_t first, size_t last) {
+    float spare[MOST_SUMS * VF_LANES], *kept = spare + (first - from) * g->n;
     const size_t size = (last - first) * g->n * sizeof(float);
     if (g->residual) {
         memset(spare, 0, sizeof spare);
         memcpy(kept, g->residual + first * g->n, size);
     }
-    tile_at(g, p, from, g->residual ? spare : NULL, spare);
+    tiles[g->n](p, from, from + 1, g->residual ? spare : NULL, spare);
     memcpy(g->c + first * g->n, kept, size);
 }
 
 static void multiply(const gemm *g, const float *arranged) {
-    const size_t runs = g->a_rows ? g->taps : 1, group = group_size(g->n);
+    const size_t group = group_size(g->n), rows = (size_t)tile_rows((int)(g->n * group / VF_LANES));
+    const size_t whole = g->m & ~(rows - 1);
     product p = {.b = arranged,
-                 .runs = runs,
-                 .depth = g->k / runs,
-                 .a_step = g->a_stride,
-                 .entry_step = g->a_stride ? 0 : runs,
+                 .a = row_runs_of(g),
+                 .fetch = tile_fetch_over(g->upcoming, g->upcoming_size, g->m / rows + 1),
                  .activation = g->activation};
     for (size_t j = 0; g->bias && j < g->n; j++) p.bias[j * group] = g->bias[j];
-    size_t row = 0;
-    const size_t fetch_step = g->upcoming_size / (g->m / ROWS + 1) + 1;
-    for (size_t fetched = 0, until = 0; row + ROWS <= g->m; row += ROWS) {
-        until += fetch_step;
-        for (; fetched < until && fetched < g->upcoming_size; fetched += CACHE_LINE)
-            __builtin_prefetch((const char *)g->upcoming + fetched, 0, 2);
-        tile_at(g, &p, row, g->residual ? g->residual + row * g->n : NULL, g->c + row * g->n);
-    }
-    if (row == 0) {
-        p.a_step = p.entry_step = 0;
-        for (; row < g->m; row++) partial_tile(g, &p, row, row, row + 1);
-    } else if (row < g->m) {
-        partial_tile(g, &p, g->m - ROWS, row, g->m);
+    tiles[g->n](&p, 0, whole, g->residual, g->c);
+    if (whole && whole < g->m) partial_tile(g, &p, g->m - rows, whole, g->m);
+    for (size_t row = 0; !whole && row < g->m; row++) {
+        p.a = row_runs_of(g);
+        row_runs_repeat(&p.a, row);
+        partial_tile(g, &p, row, row, row + 1);
     }
     if (g->activation.kind > ACTIVATION_CLAMP)
         gemm_kernels_get()->activate(&g->activation, 1, g->m * g->n, g->c, 0);
 }
 
 KERNEL_TABLE(narrow_kernels) = {
-    .tile_rows = ROWS, .group_size = group_size, .arrange = arrange, .multiply = multiply};
+    .tile_rows = MOST_ROWS, .group_size = group_size, .arrange = arrange, .multiply = multiply};
 #else
 static size_t group_size(size_t n) {
     (void)n;

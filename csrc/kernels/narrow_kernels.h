@@ -11,9 +11,7 @@ typedef struct narrow_kernels {
     size_t (*group_size)(size_t n);
     /* Rearranges the packed B of `g` into narrow_count() floats. */
     void (*arrange)(const gemm *g, float *to);
-    /* The product with an arranged B. The rows of C, and of any residual, must be adjacent.
-     * With both `a_rows` and an `a_stride`, only the first row's runs are listed, and each next
-     * row's are that much further on. */
+    /* The product with an arranged B. The rows of C, and of any residual, must be adjacent. */
     void (*multiply)(const gemm *g, const float *arranged);
 } narrow_kernels;
 

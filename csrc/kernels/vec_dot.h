@@ -24,7 +24,7 @@ VEC_INLINE vb vb_load_upto(const uint8_t *from, size_t count) {
     return count >= VF_BYTES ? (vb)vi_load(from) : (vb)vec_load_part(from, count, 1);
 }
 
-#if defined(__AVX512VNNI__) && defined(KERNEL_AVX512)
+#if defined(__AVX512VNNI__) && defined(KERNEL_AVX512) && !DOT_HAS_BF16
 #define DOT_HAS_COMPACTION 1
 
 VEC_INLINE uint32_t vi_nonzero_bits(vi x) { return _mm512_test_epi32_mask((__m512i)x, (__m512i)x); }

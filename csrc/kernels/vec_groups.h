@@ -4,6 +4,13 @@
 
 #include "kernels/vec.h"
 
+/* Calls f(..., lanes) with `left` lanes, or a whole vector if that is fewer. Sets whose masks are
+ * slow get a copy of `f` for each case. */
+#define WITH_LANES(left, f, ...)                     \
+    (VF_MASKS_FOR(left)   ? f(__VA_ARGS__, left)     \
+     : (left) >= VF_LANES ? f(__VA_ARGS__, VF_LANES) \
+                          : f(__VA_ARGS__, (left) % VF_LANES))
+
 #if defined(KERNEL_AVX512)
 #define VF_HAS_GROUPS 1
 
@@ -19,8 +26,9 @@ VEC_INLINE vf vf_load_group(const float *p, int size) {
     return vf_load(p);
 }
 
-/* The same with only `count` floats in each group, and zeros after them. */
+/* The same with only `count` floats, at least 1, in each group, and zeros after them. */
 VEC_INLINE vf vf_load_group_n(const float *p, int size, size_t count) {
+    if (size == 2) return _mm512_maskz_broadcastss_ps(0x5555, _mm_load_ss(p));
     return _mm512_permutexvar_ps((__m512i)(vi_lane_numbers() & (size - 1)), vf_load_n(p, count));
 }
 

@@ -25,8 +25,8 @@ VEC_INLINE void evaluate_six(vf d[SQUARE_SIDE]) {
     d[5] = s[3] - s[1];
 }
 
-VEC_INLINE void square_input_vector(const float *const *pixels, size_t channel, size_t lanes,
-                                    float *to, size_t point_step) {
+VEC_INLINE void square_input_vector(const float *const *pixels, size_t channel, float *to,
+                                    size_t point_step, size_t lanes) {
     vf half[SQUARE_SIDE][SQUARE_SIDE];
     UNROLL for (int j = 0; j < SQUARE_SIDE; j++) {
         vf d[SQUARE_SIDE];
@@ -46,15 +46,12 @@ static void square_inputs(const float *const *pixels, size_t channels, float *to
                           size_t depth_step) {
     for (size_t i = 0; i < channels; i += VF_LANES) {
         float *panel = to + i / QUAD_DEPTH * depth_step + i % QUAD_DEPTH;
-        if (i + VF_LANES <= channels)
-            square_input_vector(pixels, i, VF_LANES, panel, point_step);
-        else
-            square_input_vector(pixels, i, channels % VF_LANES, panel, point_step);
+        WITH_LANES(channels - i, square_input_vector, pixels, i, panel, point_step);
     }
 }
 
-VEC_INLINE void line_input_vector(const float *const *pixels, size_t channel, size_t lanes,
-                                  float *to, size_t point_step) {
+VEC_INLINE void line_input_vector(const float *const *pixels, size_t channel, float *to,
+                                  size_t point_step, size_t lanes) {
     /* For +-p: the other pairs of points give x^4 + middle x^2 + last. */
     static const float points[] = {1, 2, 0.5f}, middle[] = {-4.25f, -1.25f, -5},
                        last[] = {1, 0.25f, 4};
@@ -73,10 +70,8 @@ VEC_INLINE void line_input_vector(const float *const *pixels, size_t channel, si
 }
 
 static void line_inputs(const float *const *pixels, size_t channels, float *to, size_t point_step) {
-    size_t i = 0;
-    for (; i + VF_LANES <= channels; i += VF_LANES)
-        line_input_vector(pixels, i, VF_LANES, to + i, point_step);
-    if (i < channels) line_input_vector(pixels, i, channels % VF_LANES, to + i, point_step);
+    for (size_t i = 0; i < channels; i += VF_LANES)
+        WITH_LANES(channels - i, line_input_vector, pixels, i, to + i, point_step);
 }
 
 /* Filters are polynomials, evaluated at each point; at -1/2 the square's are 4 times that. */
@@ -242,10 +237,8 @@ VEC_INLINE vf line_output_vector(const winograd_strip *s, const float *products,
 #define DEFINE_OUTPUTS(name, vector)                                                           \
     static bool name(const winograd_strip *s, const float *products, const winograd_tile *t) { \
         vf margin = vf_zero();                                                                 \
-        size_t i = 0;                                                                          \
-        for (; i + VF_LANES <= s->channels; i += VF_LANES)                                     \
-            margin += vector(s, products, t, i, VF_LANES);                                     \
-        if (i < s->channels) margin += vector(s, products, t, i, s->channels % VF_LANES);      \
+        for (size_t i = 0; i < s->channels; i += VF_LANES)                                     \
+            margin += WITH_LANES(s->channels - i, vector, s, products, t, i);                  \
         return vf_sum(margin) >= 0;                                                            \
     }
 DEFINE_OUTPUTS(square_outputs, square_output_vector)

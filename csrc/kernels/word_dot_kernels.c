@@ -90,17 +90,17 @@ typedef void (*tile_fn)(tile *t);
 #define LIST_TILE(kind, rows, vectors) \
     [kind][(vectors)-1][(rows)-1] = tile_##kind##_##rows##x##vectors,
 /* Where a height has no tile, a higher one repeats the last row. */
-#define OF_KINDS(X, v) X(OF_BYTES, 1, v) X(OF_BYTES, 6, v) X(DEPTHWISE, 6, v) X(OF_BF16, 6, v)
+#define OF_BYTE_KINDS(X, v) X(OF_BYTES, 1, v) X(OF_BYTES, 6, v) X(DEPTHWISE, 6, v)
 #define LOW_TILES(X, kind, v) X(kind, 2, v) X(kind, 4, v)
+#define BF16_TILES(X) X(OF_BF16, 6, 1) X(OF_BF16, 6, 2)
 #if DOT_HAS_BF16
-#define TILES(X)                                                             \
-    OF_KINDS(X, 1)                                                           \
-    OF_KINDS(X, 2) OF_KINDS(X, 4) LOW_TILES(X, OF_BYTES, 4) X(OF_BF16, 1, 4) \
-        LOW_TILES(X, OF_BF16, 4)
+#define TILES(X) BF16_TILES(X) X(OF_BF16, 1, 4) LOW_TILES(X, OF_BF16, 4) X(OF_BF16, 6, 4)
 #elif VF_REGISTERS == 32
-#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) OF_KINDS(X, 4) LOW_TILES(X, OF_BYTES, 4)
+#define TILES(X)  \
+    BF16_TILES(X) \
+    OF_BYTE_KINDS(X, 1) OF_BYTE_KINDS(X, 2) OF_BYTE_KINDS(X, 4) LOW_TILES(X, OF_BYTES, 4)
 #else
-#define TILES(X) OF_KINDS(X, 1) OF_KINDS(X, 2) LOW_TILES(X, OF_BYTES, 2)
+#define TILES(X) BF16_TILES(X) OF_BYTE_KINDS(X, 1) OF_BYTE_KINDS(X, 2) LOW_TILES(X, OF_BYTES, 2)
 #endif
 
 TILES(DEFINE_TILE)
@@ -162,7 +162,9 @@ __attribute__((noinline)) static void multiply(product_kind kind, const gemm *g,
               .panel_stride = g->b_panel_stride};
     for (size_t column = 0, vectors; column < g->n; column += vectors * VF_LANES) {
         const size_t left = div_up(g->n - column, VF_LANES);
-        vectors = left >= TILE_VECTORS ? TILE_VECTORS : min_size(left, 2);
+        vectors = left >= TILE_VECTORS && tiles[kind][TILE_VECTORS - 1][TILE_ROWS - 1]
+                      ? TILE_VECTORS
+                      : min_size(left, 2);
         t.fetch = plan_fetch(g, column, column + vectors * VF_LANES);
         t.b = g->b + column / GEMM_PANEL * g->b_panel_stride + column % GEMM_PANEL;
         strip.column = column;
@@ -188,6 +190,22 @@ __attribute__((noinline)) static void multiply(product_kind kind, const gemm *g,
     }
 }
 
+#if DOT_HAS_BF16
+/* This set adds nothing for bytes. */
+static void multiply_bytes(const gemm *g, const byte_rows *a, size_t first,
+                           const byte_epilogue *e) {
+    word_dot_kernels_avx512_vnni.multiply_bytes(g, a, first, e);
+}
+
+static void multiply_depthwise(const gemm *g, const byte_rows *a, size_t first,
+                               const byte_epilogue *e) {
+    word_dot_kernels_avx512_vnni.multiply_depthwise(g, a, first, e);
+}
+
+static bool compact_rows(const gemm *g, const byte_rows *a, size_t columns) {
+    return word_dot_kernels_avx512_vnni.compact_rows(g, a, columns);
+}
+#else
 static void multiply_bytes(const gemm *g, const byte_rows *a, size_t first,
                            const byte_epilogue *e) {
     multiply(OF_BYTES, g, a, first, e);
@@ -197,6 +215,7 @@ static void multiply_depthwise(const gemm *g, const byte_rows *a, size_t first,
                                const byte_epilogue *e) {
     multiply(DEPTHWISE, g, a, first, e);
 }
+#endif
 
 static void multiply_bf16(const gemm *g) {
     multiply(OF_BF16, g, &(byte_rows){NULL, &(size_t){0}, 1, g->k * sizeof(uint32_t), NULL}, 0,
@@ -220,7 +239,7 @@ static void pack_bf16(size_t pairs, const float *from, uint32_t *to) {
 KERNEL_TABLE(word_dot_kernels) = {
     .tile_columns = (size_t)(TILE_COLUMNS + GEMM_PANEL - 1) / GEMM_PANEL * GEMM_PANEL,
     .multiply_bytes = multiply_bytes,
-#if DOT_HAS_COMPACTION
+#if DOT_HAS_COMPACTION || DOT_HAS_BF16
     .compact_rows = compact_rows,
 #endif
     .multiply_depthwise = multiply_depthwise,

@@ -11,6 +11,7 @@ enum {
     FEWEST_TAP_CHANNELS = 32, /* with fewer, a row of taps is one run even where it has padding */
     SMALL_BLOCK = 96,         /* pixels; every tile's height divides it */
     BLOCK_STEP = 24,
+    FEW_OUTPUTS = 48,
     CACHED_FILTER_FLOATS = 64 << 10,
     BLOCK_FLOATS = 96 << 10, /* of the input, which is read again for each strip of filters */
     MOST_POINTERS = 1 << 14,
@@ -182,15 +183,16 @@ static interval unpadded_columns(const window_axis *x) {
     return (interval){(size_t)inside.first, (size_t)inside.last};
 }
 
-/* A narrow product is so quick that pointing to each pixel would slow it, so the middle of a wide
- * row goes without. False if the row is not such a one. */
+/* With few outputs, pointing to each pixel would slow the product, so the middle of a wide row goes
+ * without. False if the row is not such a one. */
 static bool multiply_wide_row(const layer *l, const direct *d, const layer_buffers *b, size_t row,
                               const image_part *part) {
     const window_axis *z = &l->window.axes[AXIS_Z], *y = z + 1;
     const tap_range taps = window_taps(y, (int64_t)row % y->out);
     if (reads_padding(z) || taps.last - taps.first != y->kernel) return false;
     const interval inside = unpadded_columns(y + 1), all = part->columns;
-    const size_t tile = narrow_kernels_get()->tile_rows;
+    const size_t tile =
+        d->narrow_count ? narrow_kernels_get()->tile_rows : gemm_kernels_get()->tile_rows;
     const size_t first =
         inside.first > all.first ? round_up(inside.first - all.first, tile) + all.first : all.first;
     const size_t last = min_size(inside.last, all.last);
@@ -207,7 +209,8 @@ static bool multiply_wide_row(const layer *l, const direct *d, const layer_buffe
 void direct_compute_part(const layer *l, const direct *d, const layer_buffers *b,
                          const image_part *part) {
     const size_t width = layer_width(l);
-    const bool by_rows = d->narrow_count && !d->pointwise && width >= SMALL_BLOCK;
+    const bool by_rows = l->form == FILTERS_PLAIN && l->filters.groups == 1 &&
+                         l->out_channels <= FEW_OUTPUTS && !d->pointwise && width >= SMALL_BLOCK;
     for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
         rows = 1;
         if (by_rows && multiply_wide_row(l, d, b, row, part)) continue;

@@ -55,14 +55,7 @@ void layer_input_rows(const layer *l, const image *x, size_t row, const float **
 }
 
 size_t layer_narrow_count(const layer *l, size_t runs, size_t run_size, size_t columns) {
-    enum { FEWEST_PIXELS_TO_ARRANGE = 256, FULL_SPEED_COLUMNS = 20 };
-    const size_t group = narrow_kernels_get()->group_size(columns);
-    if (!group || l->filters.groups != 1 || layer_pixels(l) < FEWEST_PIXELS_TO_ARRANGE) return 0;
-    /* With one vector of columns, the plain product waits for its loads. */
-    const size_t plain =
-        runs * run_size * max_size(round_up(columns, GEMM_PANEL), FULL_SPEED_COLUMNS);
-    const size_t count = narrow_count(runs, run_size, columns, group);
-    return count + 2 * columns * group < plain ? count : 0;
+    return l->filters.groups == 1 ? gemm_narrow_count(layer_pixels(l), runs, run_size, columns) : 0;
 }
 
 void layer_multiply(const layer_buffers *b, const gemm *g, size_t narrow_count, size_t index) {
