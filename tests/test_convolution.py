@@ -192,7 +192,7 @@ def test_zeros_of_a_relu_are_skipped(seed):
     net = Net(seed)
     inputs, outputs = net.rng.choice([32, 64, 70, 150]), net.rng.integers(64, 280)
     size, stride, group = [(1, 1, 1), (3, 2, 1), (1, 2, 2), (2, 2, 1)][seed % 4]
-    x = net.normal(1 + seed % 2, group * inputs, *net.rng.integers(3, 18, 2)) + (seed % 3 - 1) * 2
+    x = net.normal(1 + seed % 2, group * inputs, *net.rng.integers(6, 18, 2)) + (seed % 3 - 1) * 2
     w, bias = net.normal(group * outputs, inputs, size, size), net.normal(group * outputs)
     scatter(x, [np.nan, np.inf] * (seed % 5 == 0))
     attributes = {"strides": [stride] * 2, "pads": [size // 3] * 4, "group": group}

@@ -17,7 +17,6 @@ enum {
     PANEL_VECTORS = GEMM_PANEL / VF_LANES,
     WIDTH_UNIT = 2 * VF_LANES > GEMM_PANEL ? 2 * VF_LANES : GEMM_PANEL,
     ROWS_AHEAD = 4,
-    BURST = 4, /* cache lines */
     COLUMNS = VECTORS * VF_LANES,
     CACHE_LINE = 64,
     MOST_FETCHED = 128 << 10,
@@ -30,7 +29,8 @@ typedef struct slice {
     bool is_first, is_last;
     const uint64_t *marks; /* for each tile, a bit for each k at which a row is not zero */
     const float *next;     /* the next slice of B, or NULL */
-    const char *upcoming;  /* each tile fetches `upcoming_step` bytes of this */
+    const uint64_t *next_marks;
+    const char *upcoming; /* each tile fetches `upcoming_step` bytes of this */
     size_t upcoming_step;
 } slice;
 
@@ -152,14 +152,21 @@ static __attribute__((noinline)) void multiply_slice(const gemm *g, slice *s, co
     _Alignas(CACHE_LINE) float last_sums[ROWS * COLUMNS];
     tile_fn *const tile = tiles[(s->columns - 1) / WIDTH_UNIT];
     const uint64_t *marks = s->marks;
-    const size_t lines = s->next ? div_up(s->columns, GEMM_PANEL) * SKIPPING_DEPTH : 0,
-                 share = div_up(lines * ROWS, g->m * BURST) * BURST;
-    for (size_t row = 0, line = 0; row < g->m; row += ROWS, sums += (size_t)ROWS * COLUMNS) {
+    const size_t count = div_up(g->m, ROWS), panel_stride = g->b_panel_stride;
+    uint64_t needed = 0;
+    for (size_t i = 0; s->next && i < count; i++) needed |= s->next_marks[i];
+    size_t lines = (size_t)__builtin_popcountll(needed) * div_up(s->columns, GEMM_PANEL);
+    const size_t share = div_up(lines, count);
+    const float *next = s->next;
+    uint64_t left = needed;
+    for (size_t row = 0; row < g->m; row += ROWS, sums += (size_t)ROWS * COLUMNS) {
         /* Memory is twice as quick if each panel is asked for in order. */
-        for (const size_t end = min_size(line + share, lines); line < end; line += BURST) {
-            const float *next = s->next + line / SKIPPING_DEPTH * g->b_panel_stride +
-                                line % SKIPPING_DEPTH * GEMM_PANEL;
-            UNROLL for (size_t i = 0; i < BURST; i++) { __builtin_prefetch(next + i * GEMM_PANEL); }
+        for (size_t i = min_size(share, lines); i; i--, lines--, left &= left - 1) {
+            if (!left) {
+                left = needed;
+                next += panel_stride;
+            }
+            __builtin_prefetch(next + (size_t)__builtin_ctzll(left) * GEMM_PANEL);
         }
         for (size_t i = 0; i < s->upcoming_step; i += CACHE_LINE)
             __builtin_prefetch(s->upcoming + i, 0, 2);
@@ -175,6 +182,7 @@ static __attribute__((noinline)) void multiply_slice(const gemm *g, slice *s, co
 
 static void multiply_strip(const gemm *g, slice *s, float *scratch) {
     const size_t depth = g->a_rows ? g->k / g->taps : g->k;
+    const uint64_t *first_marks = s->marks;
     const size_t panels = div_up(s->columns, GEMM_PANEL);
     const float *b = g->b + s->column / GEMM_PANEL * g->b_panel_stride;
     for (size_t j = 0; j < COLUMNS; j += VF_LANES) {
@@ -193,6 +201,7 @@ static void multiply_strip(const gemm *g, slice *s, float *scratch) {
         s->next = !s->is_last                     ? b + k * GEMM_PANEL
                   : s->column + s->columns < g->n ? b + panels * g->b_panel_stride
                                                   : NULL;
+        s->next_marks = s->is_last ? first_marks : s->marks + div_up(g->m, ROWS);
         multiply_slice(g, s, scratch, scratch + (size_t)ROWS * COLUMNS);
     }
     if (g->activation.kind > ACTIVATION_CLAMP)

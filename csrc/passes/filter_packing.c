@@ -64,7 +64,7 @@ static bool gains_by_skipping(const node *n) {
     const bool follows_depthwise =
         is_image_convolution(source) && attr_int(source, "groups") == attr_int(source, "channels");
     return n->op == &op_image_convolution && inputs >= LEAST_INPUTS && outputs >= LEAST_OUTPUTS &&
-           !(follows_depthwise && outputs < inputs) && rectifies(source);
+           !(follows_depthwise && outputs < inputs) && !may_have_few_pixels(n) && rectifies(source);
 }
 
 static bool is_finite(size_t count, const float *x) {
