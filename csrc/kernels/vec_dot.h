@@ -114,6 +114,12 @@ VEC_INLINE vb vb_from_four(const vi *x) {
 #endif
 }
 
+#if DOT_HAS_BF16
+VEC_INLINE vi vi_from_two_as_bf16(vf first, vf second) {
+    return (vi)_mm512_cvtne2ps_pbh(second, first);
+}
+#endif
+
 VEC_INLINE vf vf_dot_bf16(vf sum, vi a, vi b) {
 #if DOT_HAS_BF16
     return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b);

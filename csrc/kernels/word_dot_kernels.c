@@ -1,5 +1,7 @@
 #include "kernels/word_dot_kernels.h"
 
+#include <math.h>
+
 #include "base/memory.h"
 #include "kernels/byte_skipping.h"
 
@@ -108,18 +110,26 @@ static const tile_fn tiles[DEPTHWISE + 1][TILE_VECTORS][TILE_ROWS] = {TILES(LIST
 
 static void finish_bf16(const gemm *g, const vf *sums, size_t row, size_t rows, size_t column,
                         size_t columns) {
-    float *to = g->c + row * g->c_stride + column;
-    const float *residual = g->residual ? g->residual + row * g->residual_stride + column : NULL;
     const size_t stride = g->c_stride, residual_stride = g->residual_stride;
-    for (size_t j = 0; j < columns; j += VF_LANES) {
-        const vf bias = g->bias ? vf_load_upto(g->bias + column + j, columns - j) : vf_zero();
+    const bool clamps = g->activation.kind == ACTIVATION_CLAMP;
+    const vf low = vf_splat(clamps ? g->activation.alpha : -INFINITY),
+             high = vf_splat(clamps ? g->activation.beta : INFINITY);
+    float *to = g->c + row * stride + column;
+    const float *residual = g->residual ? g->residual + row * residual_stride + column : NULL;
+    for (size_t j = 0; j < columns; j += VF_LANES, sums++) {
+        const size_t lanes = columns - j;
+        const vf bias = g->bias ? vf_load_upto(g->bias + column + j, lanes) : vf_zero();
         for (size_t i = 0; i < rows; i++) {
-            vf x = sums[i * TILE_VECTORS + j / VF_LANES] + bias;
-            if (residual) x += vf_load_upto(residual + i * residual_stride + j, columns - j);
-            vf_store_upto(to + i * stride + j, x, columns - j);
+            vf x = sums[i * TILE_VECTORS] + bias;
+            if (residual) {
+                __builtin_prefetch(residual + (i + FINISHED_ROWS) * residual_stride + j, 0, 2);
+                x += vf_load_upto(residual + i * residual_stride + j, lanes);
+            }
+            __builtin_prefetch(to + (i + FINISHED_ROWS) * stride + j, 1);
+            vf_store_upto(to + i * stride + j, vf_clamp(x, low, high), lanes);
         }
     }
-    if (g->activation.kind != ACTIVATION_NONE)
+    if (g->activation.kind > ACTIVATION_CLAMP)
         gemm_kernels_get()->activate(&g->activation, rows, columns, to, stride);
 }
 
@@ -229,6 +239,29 @@ VEC_INLINE vu round_to_bf16(vf x) {
            0xFFFF0000U;
 }
 
+/* Up to VF_LANES pairs. */
+VEC_INLINE vi round_pairs(const float *from, size_t pairs) {
+    const vf first = vf_load_upto(from, 2 * pairs),
+             second = pairs > VF_LANES / 2 ? vf_load_upto(from + VF_LANES, 2 * pairs - VF_LANES)
+                                           : vf_zero();
+#if DOT_HAS_BF16
+    return vi_from_two_as_bf16(first, second);
+#else
+    const v_u16 halves[] = {VEC_CONVERT(round_to_bf16(first) >> 16, v_u16),
+                            VEC_CONVERT(round_to_bf16(second) >> 16, v_u16)};
+    return vi_load(halves);
+#endif
+}
+
+static void round_rows(const gemm *g, float *to) {
+    const size_t taps = g->a_rows ? g->taps : 1, run = g->k / taps;
+    for (size_t i = 0; i < g->m * taps; i++, to += run) {
+        const float *a = g->a_rows ? g->a_rows[i] : g->a + i * g->a_stride;
+        for (size_t j = 0; j < run; j += VF_LANES)
+            vf_store_upto(to + j, (vf)round_pairs(a + 2 * j, run - j), run - j);
+    }
+}
+
 static void pack_bf16(size_t pairs, const float *from, uint32_t *to) {
     for (size_t i = 0; i < pairs; i++, from += (size_t)2 * GEMM_PANEL, to += GEMM_PANEL)
         for (size_t j = 0; j < GEMM_PANEL; j += VF_LANES)
@@ -244,5 +277,6 @@ KERNEL_TABLE(word_dot_kernels) = {
 #endif
     .multiply_depthwise = multiply_depthwise,
     .multiply_bf16 = multiply_bf16,
+    .round_rows = round_rows,
     .pack_bf16 = pack_bf16,
 };

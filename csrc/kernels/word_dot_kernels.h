@@ -19,6 +19,8 @@ typedef struct word_dot_kernels {
     void (*multiply_depthwise)(const gemm *g, const byte_rows *a, size_t first,
                                const byte_epilogue *e);
     void (*multiply_bf16)(const gemm *g);
+    /* Rounds the f32 rows of A into adjacent rows of k words. Subnormals may become zero. */
+    void (*round_rows)(const gemm *g, float *to);
     /* Rounds `pairs` pairs of rows of packed f32 panels. */
     void (*pack_bf16)(size_t pairs, const float *from, uint32_t *to);
 } word_dot_kernels;

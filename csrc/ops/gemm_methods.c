@@ -1,5 +1,4 @@
 #include "base/memory.h"
-#include "kernels/map_kernels.h"
 #include "kernels/narrow_kernels.h"
 #include "kernels/word_dot_kernels.h"
 #include "ops/gemm.h"
@@ -45,17 +44,7 @@ bool gemm_pairing_pays(size_t k, size_t n) {
 }
 
 static void bf16_fill(const gemm_piece *p) {
-    const gemm *g = &p->part;
-    map_kernel narrow = {.function = MAP_CONVERT, .arity = 1, .from = F32, .to = BF16};
-    map_kernel_bind(&narrow);
-    const size_t taps = g->a_rows ? g->taps : 1, run = g->k / taps;
-    for (size_t i = 0; i < g->m * taps; i++) {
-        const float *a = g->a_rows ? g->a_rows[i] : g->a + i * g->a_stride;
-        narrow.run(&narrow, &(map_block){.rows = 1,
-                                         .columns = 2 * run,
-                                         .in = {(const char *)a},
-                                         .out = (char *)p->block + words_size(i, run)});
-    }
+    word_dot_kernels_get()->round_rows(&p->part, p->block);
 }
 
 static void bf16_multiply(const gemm_piece *p) {
