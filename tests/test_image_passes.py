@@ -266,6 +266,27 @@ def test_random_networks(seed):
     assert net.count("ImagePipeline") > 0
 
 
+@pytest.mark.parametrize("batch", [1, 2])
+@pytest.mark.parametrize("layer", ["pool", "depthwise", "transposed"])
+def test_a_large_lone_layer_shares_a_pipeline_with_its_transposes(layer, batch):
+    net = Net()
+    x = image(net, batch, 21, 83, 77)
+    if layer == "pool":
+        y = net.op("AveragePool", x, kernel_shape=[3, 3], pads=[1, 1, 1, 1])
+    elif layer == "depthwise":
+        y = net.conv(x, 21, 21, 3, group=21)
+    else:
+        y = net.op("ConvTranspose", x, net.normal(21, 9, 3, 3), strides=[2, 2])
+    check(net, y)
+    assert [kind for kind, _ in net.steps] == ["ImagePipeline"]
+
+
+def test_planes_that_are_read_as_pixels_leave_their_pipeline():
+    net = Net()
+    y = net.op("Transpose", net.conv(image(net, 1, 4, 83, 77), 4, 21, 3), perm=[0, 3, 1, 2])
+    check(net, net.op("MaxPool", y, kernel_shape=[1, 83]), net.conv(y, 77, 5))
+
+
 def test_an_exported_network_gives_the_same_bits():
     net = Net()
     x, channels = net.conv(image(net, 1, 3, 40, 44), 3, 96, 3, 2), 96

@@ -68,6 +68,7 @@ typedef struct layer {
     bool skips_zeros; /* of the input, with plain filters */
     bool has_residual;
     bool reads_planes;  /* input 0 is channels-first, and only its `data` is used */
+    bool writes_planes; /* the same of the output */
     bool fetches;       /* makes use of `upcoming` */
     bool prefers_whole; /* each part has a high fixed cost */
     /* Parts begin at multiples of these, rows being counted within an image; 0 allows no cut. */

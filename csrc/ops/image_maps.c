@@ -1,5 +1,5 @@
 /* Standard ops as layers, so that a pipeline can hold them: sums and products, activations,
- * concatenation of channels, upsampling by repeating pixels, and moving channels last. */
+ * concatenation of channels, upsampling by repeating pixels, and moving channels last or first. */
 #include <string.h>
 
 #include "kernels/copy_kernels.h"
@@ -147,23 +147,34 @@ static void set_upsampling(const node *n, layer *l) {
 }
 
 /* A Transpose that moves nothing is better left as a view. */
-static bool moves_channels_last(const node *n, const layer *l) {
-    static const int wanted[IMAGE_RANK] = {0, 2, 3, 1};
+static bool moves_channels(const node *n, layer *l) {
+    static const int to_last[IMAGE_RANK] = {0, 2, 3, 1}, to_first[IMAGE_RANK] = {0, 3, 1, 2};
     int order[MAX_RANK];
-    return n->op == &op_transpose && l->out_channels > 1 && layer_height(l) > 1 &&
-           transpose_order(n, order) && memcmp(order, wanted, sizeof wanted) == 0;
+    if (n->op != &op_transpose || !transpose_order(n, order)) return false;
+    l->reads_planes = memcmp(order, to_last, sizeof to_last) == 0;
+    l->writes_planes = memcmp(order, to_first, sizeof to_first) == 0;
+    for (int i = AXIS_Y; l->writes_planes && i <= AXIS_X; i++)
+        l->window.axes[i].in = l->window.axes[i].out = n->in[0]->shape.dims[i];
+    if (l->writes_planes) l->out_step = l->out_channels = l->in_channels;
+    return (l->reads_planes || l->writes_planes) && l->out_channels > 1 && layer_height(l) > 1;
 }
 
-static void interleave_compute(const layer *l, const layer_buffers *b, const image_part *part) {
+static void transpose_compute(const layer *l, const layer_buffers *b, const image_part *part) {
     const ptrdiff_t size = sizeof(float), pixel = size * (ptrdiff_t)l->out_channels;
     const ptrdiff_t area = size * (ptrdiff_t)(layer_height(l) * layer_width(l));
+    const image *pixels = l->reads_planes ? &b->out : b->in;
     for (size_t row = part->rows.first, rows; row < part->rows.last; row += rows) {
-        rows = adjacent_rows(b, NULL, 0, row, part->rows.last);
-        const plane p = {{sizeof(float), l->out_channels, rows * layer_width(l)},
-                         {1, size, pixel},
-                         {1, area, size}};
-        copy_kernels_get()->choose (&p)(&p, (char *)image_row(&b->out, row),
-                                        (const char *)(b->in[0].data + row * layer_width(l)));
+        rows = min_size(part->rows.last - row, image_adjacent_rows(pixels, row));
+        const size_t count = rows * layer_width(l), at = row * layer_width(l);
+        const plane p = l->reads_planes ? (plane){{sizeof(float), l->out_channels, count},
+                                                  {1, size, pixel},
+                                                  {1, area, size}}
+                                        : (plane){{sizeof(float), count, l->out_channels},
+                                                  {1, size, area},
+                                                  {1, pixel, size}};
+        copy_kernels_get()->choose (&p)(
+            &p, (char *)(l->reads_planes ? image_row(pixels, row) : b->out.data + at),
+            (const char *)(l->reads_planes ? b->in[0].data + at : image_row(pixels, row)));
     }
 }
 
@@ -184,9 +195,8 @@ bool layer_of_map(const node *n, layer *l) {
     } else if (n->in[0]->shape.rank == IMAGE_RANK && repeats_pixels(n)) {
         l->compute = upsample_compute;
         set_upsampling(n, l);
-    } else if (moves_channels_last(n, l)) {
-        l->compute = interleave_compute;
-        l->reads_planes = true;
+    } else if (moves_channels(n, l)) {
+        l->compute = transpose_compute;
     }
     return l->compute != NULL;
 }

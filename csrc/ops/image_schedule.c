@@ -44,7 +44,7 @@ static void size_bands(const layer *l, progress *p) {
         max_size(row_floats(l), (size_t)l->window.axes[AXIS_X].in * l->in_channels);
     p->band = div_up(BAND_FLOATS, widest);
     p->step = 1;
-    if (multiplies_matrices(l) || l->reads_planes) {
+    if (multiplies_matrices(l) || l->reads_planes || l->writes_planes) {
         p->band = max_size(p->band, div_up(BAND_PIXELS, layer_width(l)));
         p->step = p->band = round_up(p->band, l->row_step);
     } else if (l->best_rows > 1) {
@@ -183,7 +183,7 @@ static void plan_fetches(scheduler *s) {
             if (n->in[i]->shape.rank == IMAGE_RANK)
                 fetch_before(s, task, n->in[i]->producer->id,
                              pipeline_rows_read(n, &s->layers[n->id], i, rows));
-        fetch_before(s, task, n->id, rows);
+        if (!s->layers[n->id].writes_planes) fetch_before(s, task, n->id, rows);
     }
 }
 

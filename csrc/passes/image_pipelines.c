@@ -10,6 +10,8 @@
  * out one more step costs. */
 static const double ROUND_TRIP_COST = 0.06, STEP_COST = 1500;
 
+enum { CACHED_FLOATS = 128 << 10 };
+
 typedef struct member {
     const node *root;    /* of its group, or NULL if it is no layer */
     const node *readers; /* the root of the group that reads it */
@@ -71,10 +73,13 @@ static void place_layer(grouping *g, const node *n, const layer *l, size_t slice
     if (m->overlap > 0) m->overlap += (double)(l->row_step - 1) * 2 / (double)layer_height(l);
     const double repeated = m->overlap * (double)(slices - 1) * l->cost;
     const double saved = (double)value_count(n->out[0]) * ROUND_TRIP_COST + STEP_COST;
-    const bool joins = m->readers && !m->read_elsewhere && repeated <= saved &&
+    const bool joins = !l->writes_planes && m->readers && !m->read_elsewhere && repeated <= saved &&
                        g->members[m->readers->id].size < MOST_PIPELINE_LAYERS - 1;
-    /* A lone layer shares out its work better than a pipeline does. */
-    if (l->reads_planes && (!joins || g->members[m->readers->id].size == 1)) return;
+    /* A lone layer shares out its work better than a pipeline does, which counts for more than a
+     * Transpose within the cache. */
+    const bool is_small = value_count(n->out[0]) < CACHED_FLOATS;
+    if (l->reads_planes && (!joins || (is_small && g->members[m->readers->id].size == 1))) return;
+    if (l->writes_planes && is_small) return;
     if (!joins && layer_height(l) < slices) return;
     if (!joins) m->overlap = 0;
     m->root = joins ? m->readers : n;
@@ -95,7 +100,7 @@ static ov_status_e find_groups(const graph *from, grouping *g, arena *memory) {
         const size_t slices = l.compute ? pipeline_slices(l.batch, g->threads) : 1;
         if (suits_bands(n, &l, slices)) place_layer(g, n, &l, slices);
         member *m = &members[id];
-        if (m->root == n && m->row_pool) {
+        if (m->root == n && m->row_pool && !l.writes_planes) {
             members[m->row_pool->id].root = n;
             m->size++;
         } else {
