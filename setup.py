@@ -13,6 +13,7 @@ import sysconfig
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
@@ -38,18 +39,8 @@ COLD = re.compile(r"csrc/(formats/|passes/(?!pack_)|api/(?!pyov_(call|weaver)|ov
 # The portable kernels, which few CPUs come to run, are left rolled up but for the matrix product.
 UNROLLED = "gemm_kernels.c"
 # Kernels say themselves what to unroll. -O3 would peel and clone them to a third more code.
-GCC_LEVELS = {
-    "kernel": "-O2 -ftree-vectorize -fvect-cost-model=dynamic -falign-functions=1 -falign-jumps=1",
-    "fast": "-O2 -falign-functions=1 -falign-jumps=1",
-    "small": "-Os",
-    "cold": "-Os",
-}
-CLANG_LEVELS = {
-    "kernel": "-O2 -fno-unroll-loops",
-    "fast": "-Os",
-    "small": "-Os",
-    "cold": "-Oz",
-}
+GCC_KERNEL = ["-ftree-vectorize", "-fvect-cost-model=dynamic"]
+GCC_FAST = ["-O2", "-falign-functions=1", "-falign-jumps=1"]
 # What Python calls for each inference or tree. These get compiled wrappers; the rest share libffi,
 # which takes a little longer for each call and a quarter of the space.
 FREQUENT = re.compile(
@@ -61,7 +52,7 @@ PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
 OBJECTS = Path("build", f"temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}")
 LINK_LIBRARY = [
     "-Wl,-soname,libpyov.so,-z,defs,-z,nodelete,--version-script=csrc/exports.map",
-    *("-lexpat", "-lm"),
+    *("-Wl,-Bsymbolic-functions", "-lexpat", "-lm"),
 ]
 
 AVX2 = ["-DKERNEL_AVX2", "-mavx2", "-mfma", "-mf16c"]
@@ -131,18 +122,26 @@ def instruction_sets(*, dot: bool) -> dict[str, list[str]]:
 
 
 @functools.cache
-def optimisation(level: str) -> list[str]:
-    if "__clang__" in run(*CC, "-dM", "-E", "-xc", "-", stdin=""):
-        return CLANG_LEVELS[level].split()
-    # At -Os, GCC would turn memcpy into `rep movsb`, which is slow on short blocks.
-    calls = level == "small" and machine() == "x86_64"
-    return [*GCC_LEVELS[level].split(), *(["-mstringop-strategy=libcall"] if calls else [])]
+def optimisation(level: Literal["kernel", "fast", "small", "cold"]) -> list[str]:
+    macros = run(*CC, "-dM", "-E", "-xc", "-", stdin="")
+    if "__clang__" in macros:
+        return {"kernel": ["-O2", "-fno-unroll-loops"], "cold": ["-Oz"]}.get(level, ["-Os"])
+    x86 = machine() == "x86_64"
+    if level in ("kernel", "fast"):
+        flags = [*GCC_FAST, *(GCC_KERNEL if level == "kernel" else [])]
+    else:
+        flags = ["-Os" if "__GNUC__ 11\n" in macros else "-Oz"]
+        # For size, GCC would turn memcpy into `rep movsb`, which is slow on short blocks.
+        flags += ["-mstringop-strategy=libcall"] if x86 and level == "small" else []
+    return [*flags, "-malign-data=abi"] if x86 else flags
 
 
 def kernel_flags(source: Path, isa: str) -> list[str]:
     if isa != "generic":
         return optimisation("kernel")
-    return [*optimisation("small"), *([] if source.name == UNROLLED else ["-DKERNEL_COMPACT"])]
+    if source.name == UNROLLED:
+        return optimisation("small")
+    return [*optimisation("cold"), "-DKERNEL_COMPACT"]
 
 
 def units() -> list[tuple[Path, str, list[str]]]:
@@ -156,9 +155,10 @@ def units() -> list[tuple[Path, str, list[str]]]:
                 found.append((source, isa, own))
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
+        elif FAST.match(name):
+            found.append((source, "", optimisation("fast")))
         else:
-            level = "fast" if FAST.match(name) else "cold" if COLD.match(name) else "small"
-            found.append((source, "", optimisation(level)))
+            found.append((source, "", optimisation("cold" if COLD.match(name) else "small")))
     return found
 
 

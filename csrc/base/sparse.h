@@ -40,7 +40,7 @@ int sparse_indices_count(const sparse_layout *l);
 /* A u64 above 2^63 comes out negative. */
 static inline int64_t index_at(const index_array *a, size_t i) {
     i *= a->stride;
-    if (a->type == I32) return ((const int32_t *)a->data)[i];
+    if (__builtin_expect(a->type == I32, 1)) return ((const int32_t *)a->data)[i];
     if (a->type == I64 || a->type == U64) return ((const int64_t *)a->data)[i];
     return element_get_int(a->type, a->data, i);
 }

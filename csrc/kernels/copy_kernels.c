@@ -117,37 +117,49 @@ static void fill_rows(const plane *p, char *to, const char *from) {
     FOR_BLOCK_CLASS(p->length[PLANE_BYTES] * p->length[PLANE_COLUMNS], fill_of_class, *p, to, from);
 }
 
+/* The start of a tile, moved back if it would pass the end. */
+VEC_INLINE size_t tile_start(size_t at, size_t side, size_t length) {
+    return at + side <= length ? at : length > side ? length - side : 0;
+}
+
+/* clang-format off */
+/* Runs `body` for each i below `count`, in runs of a vector of words, of which the last overlaps the
+ * one before. Left to itself, the compiler would add a loop for each narrower vector. */
+#define FOR_EACH(word, count, body) \
+    const size_t run = VECTOR_BYTES / sizeof(word), total = (count); \
+    for (size_t i = 0; total < run && i < total; i++) { body; __asm__(""); } \
+    for (size_t at = 0; total >= run && at < total; at += run) { \
+        const size_t start = tile_start(at, run, total); \
+        for (size_t j = 0; j < run; j++) { const size_t i = start + j; body; } \
+    }
+#define PLANE_FUNCTION(name) \
+    static void name(const plane *p, char *restrict to, const char *restrict from)
+
 /* Dense rows from every second word, or from words in reverse. */
-#define DEFINE_STEPPED(name, word, step)                                                    \
-    static void name(const plane *p, char *to, const char *from) {                          \
-        const ptrdiff_t columns = (ptrdiff_t)p->length[PLANE_COLUMNS];                      \
-        for (ptrdiff_t row = 0; row < (ptrdiff_t)p->length[PLANE_ROWS]; row++) {            \
-            word *restrict target = (word *)(to + row * p->to[PLANE_ROWS]);                 \
+#define DEFINE_STEPPED(name, word, step) \
+    PLANE_FUNCTION(name) { \
+        const ptrdiff_t columns = (ptrdiff_t)p->length[PLANE_COLUMNS]; \
+        for (ptrdiff_t row = 0; row < (ptrdiff_t)p->length[PLANE_ROWS]; row++) { \
+            word *restrict target = (word *)(to + row * p->to[PLANE_ROWS]); \
             const word *restrict source = (const word *)(from + row * p->from[PLANE_ROWS]); \
-            for (ptrdiff_t i = 0; i < columns; i++) target[i] = source[i * (step)];         \
-        }                                                                                   \
+            for (ptrdiff_t i = 0; i < columns; i++) target[i] = source[i * (step)]; \
+        } \
     }
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 DEFINE_STEPPED(every_second_4, word4, 2)
 DEFINE_STEPPED(reversed_4, word4, -1)
 
 /* Transpositions with a few channels on one side, as between planar and interleaved pixels. */
-#define DEFINE_CHANNELS(word, channels)                                                   \
-    static void interleave_##word##_##channels(const plane *p, char *restrict to,         \
-                                               const char *restrict from) {               \
-        const size_t pixels = p->length[PLANE_ROWS];                                      \
-        const ptrdiff_t stride = p->from[PLANE_COLUMNS];                                  \
-        for (size_t i = 0; i < pixels; i++)                                               \
-            UNROLL for (int c = 0; c < (channels); c++)((word *)to)[i * (channels) + c] = \
-                ((const word *)(from + c * stride))[i];                                   \
-    }                                                                                     \
-    static void separate_##word##_##channels(const plane *p, char *restrict to,           \
-                                             const char *restrict from) {                 \
-        const size_t pixels = p->length[PLANE_COLUMNS];                                   \
-        const ptrdiff_t stride = p->to[PLANE_ROWS];                                       \
-        for (size_t i = 0; i < pixels; i++)                                               \
-            UNROLL for (int c = 0; c < (channels); c++)((word *)(to + c * stride))[i] =   \
-                ((const word *)from)[i * (channels) + c];                                 \
+#define DEFINE_CHANNELS(word, channels) \
+    PLANE_FUNCTION(interleave_##word##_##channels) { \
+        const ptrdiff_t stride = p->from[PLANE_COLUMNS]; \
+        FOR_EACH(word, p->length[PLANE_ROWS], UNROLL for (int c = 0; c < (channels); c++) \
+            ((word *)to)[i * (channels) + c] = ((const word *)(from + c * stride))[i]) \
+    } \
+    PLANE_FUNCTION(separate_##word##_##channels) { \
+        const ptrdiff_t stride = p->to[PLANE_ROWS]; \
+        FOR_EACH(word, p->length[PLANE_COLUMNS], UNROLL for (int c = 0; c < (channels); c++) \
+            ((word *)(to + c * stride))[i] = ((const word *)from)[i * (channels) + c]) \
     }
 DEFINE_CHANNELS(word1, 3)
 DEFINE_CHANNELS(word4, 2)
@@ -155,16 +167,16 @@ DEFINE_CHANNELS(word4, 3)
 DEFINE_CHANNELS(word4, 4)
 
 /* Dense pixels with their three channels reversed, as from BGR to RGB. */
-#define DEFINE_SWAP(word)                                                                        \
-    static void swap_##word(const plane *p, char *restrict to, const char *restrict from) {      \
-        const size_t pixels = p->length[PLANE_ROWS];                                             \
-        const word *first = (const word *)from - 2;                                              \
-        for (size_t i = 0; i < pixels; i++)                                                      \
-            UNROLL for (size_t c = 0; c < 3; c++)((word *)to)[3 * i + c] = first[3 * i + 2 - c]; \
+#define DEFINE_SWAP(word) \
+    PLANE_FUNCTION(swap_##word) { \
+        const word *first = (const word *)from - 2; \
+        FOR_EACH(word, p->length[PLANE_ROWS], UNROLL for (size_t c = 0; c < 3; c++) \
+            ((word *)to)[3 * i + c] = first[3 * i + 2 - c]) \
     }
 DEFINE_SWAP(word1)
 DEFINE_SWAP(word4)
 /* NOLINTEND(bugprone-macro-parentheses) */
+/* clang-format on */
 
 typedef uint8_t bytes16 __attribute__((vector_size(16)));
 typedef uint16_t halves8 __attribute__((vector_size(16)));
@@ -207,11 +219,6 @@ VEC_INLINE void word_tile(char *to, ptrdiff_t to_row, const char *from, ptrdiff_
     UNROLL for (size_t i = 0; i < VF_LANES; i++) {
         if (i < rows) vf_store_upto((void *)(to + (ptrdiff_t)i * to_row), x[i], columns);
     }
-}
-
-/* The start of a tile, moved back if it would pass the end. */
-VEC_INLINE size_t tile_start(size_t at, size_t side, size_t length) {
-    return at + side <= length ? at : length > side ? length - side : 0;
 }
 
 /* Covers a transposed plane in tiles, a band of source rows at a time. */

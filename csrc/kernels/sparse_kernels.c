@@ -4,7 +4,6 @@
 #include "kernels/vec_lanes.h"
 
 enum { MOST_VECTORS = 8, FETCH_AHEAD = 12, LINE_WORDS = 16 };
-enum { LONG_ROW = 20 }; /* on shorter ones, a second loop costs more in branches than it gains */
 
 VEC_INLINE size_t words_in(element_type type) { return type == F64 || type == I64 ? 2 : 1; }
 
@@ -18,12 +17,7 @@ VEC_INLINE vf multiply_add(element_type type, vf a, vf b, vf c) {
 }
 
 VEC_INLINE vf add(element_type type, vf a, vf b) {
-    switch (type) {
-    case F32: return a + b;
-    case F64: return (vf)((vd)a + (vd)b);
-    case I32: return (vf)((vu)a + (vu)b);
-    default: return (vf)((vul)a + (vul)b);
-    }
+    return type == F32 ? a + b : (vf)((vd)a + (vd)b);
 }
 
 VEC_INLINE vf value_at(element_type type, const void *values, size_t i) {
@@ -41,6 +35,7 @@ typedef struct strip {
     const void *values;
     const float *scales, *b;
     size_t row_stride, panel_stride, last_lanes;
+    size_t fetched; /* the entries before this one fetch the row of a later one */
 } strip;
 
 /* Of packed weights, which are f32, a strip starts on a panel's edge. */
@@ -68,44 +63,37 @@ VEC_INLINE void fetch_row(size_t vectors, const strip *s, size_t i) {
     __builtin_prefetch(row + vector_offset(s, vectors - 1) + s->last_lanes - 1);
 }
 
-/* A narrow strip keeps two sets of sums, so that a multiply-add need not wait for the last. */
-VEC_INLINE void gather_strip(element_type type, size_t vectors, const sparse_gemm *g, size_t start,
-                             size_t first, size_t last) {
-    const strip s = {g->columns,
-                     g->values,
-                     g->scales,
-                     (const float *)g->b + start / GEMM_PANEL * g->b_panel_stride +
-                         start % GEMM_PANEL,
-                     g->b_row_stride,
-                     g->b_panel_stride,
-                     min_size(g->width - start - (vectors - 1) * VF_LANES, VF_LANES)};
-    const size_t fetched = g->b_is_far && g->count > FETCH_AHEAD ? g->count - FETCH_AHEAD : 0;
+/* A narrow strip of reals keeps two sets of sums, so that a multiply-add need not wait for the
+ * last.
+ */
+VEC_INLINE void gather_strip(element_type type, size_t vectors, const sparse_gemm *g, const strip s,
+                             float *c, size_t row, size_t last) {
+    const bool alternates = vectors <= 2 && type_is_real(type);
     const index_array indptr = *g->indptr;
-    float *c = (float *)g->c + start;
-    for (size_t row = first, i = (size_t)index_at(&indptr, row); row < last; c += g->c_stride) {
+    for (size_t i = (size_t)index_at(&indptr, row); row < last; c += g->c_stride) {
         const size_t end = (size_t)index_at(&indptr, ++row);
         vf sums[MOST_VECTORS] = {{0}}, others[MOST_VECTORS] = {{0}};
-        for (; vectors <= 2 && i + 1 < end; i += 2) {
+        for (; alternates && i + 1 < end; i += 2) {
             accumulate(type, vectors, &s, i, sums);
             accumulate(type, vectors, &s, i + 1, others);
         }
         for (; i < end; i++) {
-            if (vectors > 2 && i < fetched) fetch_row(vectors, &s, i + FETCH_AHEAD);
+            if (vectors > 2 && i < s.fetched) fetch_row(vectors, &s, i + FETCH_AHEAD);
             accumulate(type, vectors, &s, i, sums);
         }
         UNROLL for (size_t j = 0; j < vectors; j++) {
-            const vf sum = vectors <= 2 ? add(type, sums[j], others[j]) : sums[j];
+            const vf sum = alternates ? add(type, sums[j], others[j]) : sums[j];
             vf_store_upto(c + j * VF_LANES, sum, j + 1 < vectors ? VF_LANES : s.last_lanes);
         }
     }
 }
 
-typedef void (*strip_fn)(const sparse_gemm *g, size_t start, size_t first, size_t last);
+typedef void strip_fn(const sparse_gemm *g, const strip *s, float *c, size_t first, size_t last);
 
-#define DEFINE_STRIP(type, vectors)                                                        \
-    static void strip_##type##_##vectors(const sparse_gemm *g, size_t start, size_t first, \
-                                         size_t last) {                                    \
-        gather_strip(type, vectors, g, start, first, last);                                \
+#define DEFINE_STRIP(type, vectors)                                                      \
+    static void strip_##type##_##vectors(const sparse_gemm *g, const strip *s, float *c, \
+                                         size_t first, size_t last) {                    \
+        gather_strip(type, vectors, g, *s, c, first, last);                              \
     }
 #define STRIP_ENTRY(type, vectors) strip_##type##_##vectors,
 #define UP_TO_2(X, type) X(type, 1) X(type, 2)
@@ -116,52 +104,6 @@ UP_TO_8(DEFINE_STRIP, F32)
 UP_TO_4(DEFINE_STRIP, F64)
 UP_TO_2(DEFINE_STRIP, I32)
 UP_TO_2(DEFINE_STRIP, I64)
-
-/* A product by one column, which vectors would not speed up. */
-#define DEFINE_NARROW(name, scalar)                                                       \
-    static void gather_##name(const sparse_gemm *g, size_t first, size_t last) {          \
-        typedef scalar number;                                                            \
-        const number *values = g->values, *b = g->b;                                      \
-        const uint32_t *columns = g->columns.words;                                       \
-        const size_t step = g->columns.stride;                                            \
-        const index_array indptr = *g->indptr;                                            \
-        const bool long_rows = g->count > LONG_ROW * indptr.count;                        \
-        number *c = g->c;                                                                 \
-        for (size_t row = first, i = (size_t)index_at(&indptr, row); row < last;) {       \
-            const size_t end = (size_t)index_at(&indptr, ++row);                          \
-            number even = 0, odd = 0;                                                     \
-            for (; long_rows && i + 4 <= end; i += 4) {                                   \
-                const uint32_t *at = columns + i * step;                                  \
-                even += values[i] * b[at[0]] + values[i + 1] * b[at[step]];               \
-                odd += values[i + 2] * b[at[2 * step]] + values[i + 3] * b[at[3 * step]]; \
-                KEEP_SCALAR;                                                              \
-            }                                                                             \
-            for (; i < end; i++) {                                                        \
-                even += values[i] * b[columns[i * step]];                                 \
-                KEEP_SCALAR;                                                              \
-            }                                                                             \
-            *c++ = even + odd;                                                            \
-        }                                                                                 \
-    }                                                                                     \
-    static void scatter_##name(const sparse_gemm *whole) {                                \
-        typedef scalar number;                                                            \
-        const sparse_gemm g = *whole;                                                     \
-        const number *values = g.values, *b = g.b;                                        \
-        number *c = g.c;                                                                  \
-        for (size_t i = 0; !g.indptr && i < g.count; i++)                                 \
-            c[g.rows.words[i * g.rows.stride]] +=                                         \
-                values[i] * b[g.columns.words[i * g.columns.stride]];                     \
-        for (size_t line = 1, i = 0; g.indptr && line < g.indptr->count; line++) {        \
-            const number x = b[line - 1];                                                 \
-            for (const size_t end = (size_t)index_at(g.indptr, line); i < end; i++)       \
-                c[g.rows.words[i * g.rows.stride]] += values[i] * x;                      \
-        }                                                                                 \
-    }
-#define KEEP_SCALAR __asm__("")
-DEFINE_NARROW(f32, float)
-DEFINE_NARROW(f64, double)
-DEFINE_NARROW(u32, uint32_t)
-DEFINE_NARROW(u64, uint64_t)
 
 VEC_INLINE void scatter_entry(element_type type, const sparse_gemm *g, size_t i, size_t column) {
     const vf a = value_at(type, g->values, i);
@@ -195,17 +137,17 @@ DEFINE_SCATTER(I64)
 
 typedef struct family {
     size_t words, most_vectors;
-    strip_fn strips[MOST_VECTORS];
-    void (*gather_narrow)(const sparse_gemm *g, size_t first, size_t last);
-    void (*scatter_narrow)(const sparse_gemm *g), (*scatter)(const sparse_gemm *g);
+    strip_fn *strips[MOST_VECTORS];
+    void (*scatter)(const sparse_gemm *g);
+    const sparse_column_kernels *column;
 } family;
 
 static const family *family_of(element_type type) {
     static const family families[] = {
-        {1, 8, {UP_TO_8(STRIP_ENTRY, F32)}, gather_f32, scatter_f32, scatter_F32},
-        {2, 4, {UP_TO_4(STRIP_ENTRY, F64)}, gather_f64, scatter_f64, scatter_F64},
-        {1, 2, {UP_TO_2(STRIP_ENTRY, I32)}, gather_u32, scatter_u32, scatter_I32},
-        {2, 2, {UP_TO_2(STRIP_ENTRY, I64)}, gather_u64, scatter_u64, scatter_I64},
+        {1, 8, {UP_TO_8(STRIP_ENTRY, F32)}, scatter_F32, &sparse_columns[0]},
+        {2, 4, {UP_TO_4(STRIP_ENTRY, F64)}, scatter_F64, &sparse_columns[1]},
+        {1, 2, {UP_TO_2(STRIP_ENTRY, I32)}, scatter_I32, &sparse_columns[2]},
+        {2, 2, {UP_TO_2(STRIP_ENTRY, I64)}, scatter_I64, &sparse_columns[3]},
     };
     return &families[type == F32 ? 0 : type == F64 ? 1 : type == I32 || type == U32 ? 2 : 3];
 }
@@ -217,17 +159,26 @@ static bool is_narrow(const sparse_gemm *g, const family *f) {
 static void gather(const sparse_gemm *g, size_t first, size_t last) {
     const family *f = family_of(g->type);
     if (is_narrow(g, f)) {
-        f->gather_narrow(g, first, last);
+        f->column->gather(g, first, last);
         return;
     }
-    for (size_t start = 0; start < g->width; start += f->most_vectors * VF_LANES)
-        f->strips[min_size(div_up(g->width - start, VF_LANES), f->most_vectors) - 1](g, start,
-                                                                                     first, last);
+    strip s = {g->columns,
+               g->values,
+               g->scales,
+               .row_stride = g->b_row_stride,
+               .panel_stride = g->b_panel_stride,
+               .fetched = g->b_is_far && g->count > FETCH_AHEAD ? g->count - FETCH_AHEAD : 0};
+    for (size_t start = 0; start < g->width; start += f->most_vectors * VF_LANES) {
+        const size_t vectors = min_size(div_up(g->width - start, VF_LANES), f->most_vectors);
+        s.b = (const float *)g->b + start / GEMM_PANEL * g->b_panel_stride + start % GEMM_PANEL;
+        s.last_lanes = min_size(g->width - start - (vectors - 1) * VF_LANES, VF_LANES);
+        f->strips[vectors - 1](g, &s, (float *)g->c + start, first, last);
+    }
 }
 
 static void scatter(const sparse_gemm *g) {
     const family *f = family_of(g->type);
-    (is_narrow(g, f) ? f->scatter_narrow : f->scatter)(g);
+    (is_narrow(g, f) ? f->column->scatter : f->scatter)(g);
 }
 
 static void finish(size_t rows, size_t width, float *x, const float *columns, const float *bias) {

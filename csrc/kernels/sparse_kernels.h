@@ -43,3 +43,11 @@ typedef struct sparse_kernels {
 } sparse_kernels;
 
 KERNEL_TABLE_DECLARE(sparse_kernels)
+
+/* What those two call when B and C are one dense column: for f32, f64, and 32 and 64 bits. */
+typedef struct sparse_column_kernels {
+    void (*gather)(const sparse_gemm *g, size_t first, size_t last);
+    void (*scatter)(const sparse_gemm *g);
+} sparse_column_kernels;
+
+extern const sparse_column_kernels sparse_columns[4];

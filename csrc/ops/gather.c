@@ -30,7 +30,7 @@ static ov_status_e gathering_prepare(step *s, int batch_axes, int axis, int dept
     return OK;
 }
 
-static void gather_blocks(const void *context, size_t first, size_t last, int worker) {
+HOT static void gather_blocks(const void *context, size_t first, size_t last, int worker) {
     (void)worker;
     const step *s = context;
     const gathering *g = s->params;
@@ -263,7 +263,7 @@ typedef struct element_gathering {
     atomic_bool *failed;
 } element_gathering;
 
-static ov_status_e gather_element_range(const step *s, size_t first, size_t last) {
+HOT static ov_status_e gather_element_range(const step *s, size_t first, size_t last) {
     int64_t offsets[INDEX_CHUNK];
     picking p = {.block = type_size(s->node->in[0]->type), .rows = 1, .indices = offsets};
     for (; first < last; first += p.count) {

@@ -1,6 +1,7 @@
 /* Compiles the bodies of If and Loop, for the shapes of their arguments. Constant arguments move
  * inside, so that weights are packed there as anywhere else. */
 #include "ops/control.h"
+#include "passes/fold.h"
 #include "passes/pass.h"
 
 /* What the body's input `index` is given: NULL for a Loop's iteration and condition. */
@@ -80,17 +81,10 @@ static bool has_bodies(const node *n) { return n->op == &op_if || n->op == &op_l
 
 static bool compile_bodies(rewrite *r, const node *n) {
     if (!has_bodies(n)) return false;
-    value **in = graph_alloc(r->to, n->in_count + n->out_count, sizeof(void *));
+    if (inline_known_branch(r, n, compile_bodies)) return true;
+    value **in = graph_alloc(r->to, n->in_count, sizeof(void *));
     if (!in) return true;
     for (size_t i = 0; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
-    double condition;
-    if (n->op == &op_if && value_as_real(in[0], &condition)) {
-        value **out = in + n->in_count;
-        graph_inline(r->to, attr_body(n, condition != 0 ? "then_body" : "else_body"), in + 1, out,
-                     compile_bodies, r->context);
-        for (size_t i = 0; i < n->out_count; i++) rewrite_set(r, n->out[i], out[i]);
-        return true;
-    }
     attr attrs[3] = {n->attrs[0], n->attrs[1]};
     for (size_t i = 0; i < 2; i++)
         if (attrs[i].kind == ATTR_GRAPH) attrs[i].body = compile_body(r, n, attrs[i].name, in);

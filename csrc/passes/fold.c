@@ -11,16 +11,15 @@
 /* What unpacking 4-bit weights to f32 takes. */
 enum { MOST_GROWTH = 8 };
 
-static bool inline_branch(rewrite *r, const node *n) {
+bool inline_known_branch(rewrite *r, const node *n, rewrite_fn visit) {
     double condition;
-    if (!value_as_real(rewrite_get(r, n->in[0]), &condition)) return false;
+    if (n->op != &op_if || !value_as_real(rewrite_get(r, n->in[0]), &condition)) return false;
     value **ports = graph_alloc(r->to, n->in_count + n->out_count, sizeof(void *));
     if (!ports) return true;
     for (size_t i = 1; i < n->in_count; i++) ports[i] = rewrite_get(r, n->in[i]);
     graph_inline(r->to, attr_body(n, condition != 0 ? "then_body" : "else_body"), ports + 1,
-                 ports + n->in_count, fold_node, r->context);
+                 ports + n->in_count, visit, r->context);
     for (size_t i = 0; i < n->out_count; i++) rewrite_set(r, n->out[i], ports[n->in_count + i]);
-    ((folding *)r->context)->inlined = true;
     return true;
 }
 
@@ -131,7 +130,8 @@ static void fold_outputs(rewrite *r, const node *old, const node *n, bool forced
 
 bool fold_node(rewrite *r, const node *n) {
     folding *f = r->context;
-    if (n->op == &op_if) return inline_branch(r, n);
+    if (inline_known_branch(r, n, fold_node)) return f->inlined = true;
+    if (n->op == &op_if) return false;
     const node *copy = rewrite_copy(r, n);
     if (r->to->status != OK) return true;
     const value *first = copy->out[0];

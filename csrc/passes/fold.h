@@ -16,5 +16,8 @@ typedef struct folding {
     bool inlined; /* set when an If was replaced by one of its branches */
 } folding;
 
+/* If `n` is an If whose condition is known, builds its branch through `visit` and gives true. */
+bool inline_known_branch(rewrite *r, const node *n, rewrite_fn visit);
+
 /* A visitor whose rewrite.context is a folding. */
 bool fold_node(rewrite *r, const node *n);
