@@ -65,6 +65,62 @@ def test_masks_and_sizes(form, queries, keys, depth):
     assert "Softmax" not in steps
 
 
+@pytest.mark.parametrize("first", ["selected", "added"])
+def test_a_selected_fill_replaces_earlier_masks(first):
+    """Under a causal mask, left padding leaves the first queries with no open key."""
+    arrays = list(np.random.default_rng(0).standard_normal((3, 1, 2, 5, 8), np.float32))
+    causal, real = np.tri(5, dtype=bool), np.arange(5) >= 2
+    inputs = q, k, v, keys = [ops.parameter(a.shape, a.dtype) for a in [*arrays, real]]
+    scores = ops.matmul(q, k, False, True)
+    if first == "selected":
+        scores = ops.select(causal, scores, LOWEST)
+    else:
+        scores = scores + np.where(causal, 0, -np.inf).astype(np.float32)
+    mixed = ops.matmul(ops.softmax(ops.select(keys, scores, LOWEST), -1), v, False, False)
+    (got,), steps = run([mixed], inputs, [*arrays, real])
+
+    q, k, v = np.float64(arrays)
+    scores = np.where(causal, q @ k.swapaxes(2, 3), LOWEST if first == "selected" else -np.inf)
+    np.testing.assert_allclose(got, softmax(np.where(real, scores, LOWEST)) @ v, atol=5e-6)
+    assert "Attention" in steps
+
+
+def attend(q, k, v, open_keys=None, **config):
+    """pyov's result, and NumPy's."""
+    inputs = pq, pk, pv = [ops.parameter(a.shape, a.dtype) for a in (q, k, v)]
+    scores = ops.matmul(pq, pk, False, True) * np.float32(0.125)
+    if open_keys is not None:
+        scores = ops.select(open_keys, scores, LOWEST)
+    model = ov.Model([ops.matmul(ops.softmax(scores, -1), pv, False, False)], inputs)
+    got = ov.compile_model(model, "CPU", config)([q, k, v])[0]
+    with np.errstate(invalid="ignore"):
+        scores = np.float64(q) @ np.float64(k).swapaxes(1, 2) / 8
+        return got, softmax(np.where(True if open_keys is None else open_keys, scores, LOWEST)) @ v
+
+
+@pytest.mark.parametrize("open_keys", [None, np.arange(203) < 150, np.tri(270, 203, dtype=bool)])
+def test_long_sequences_with_operands_of_unlike_size(open_keys):
+    rng = np.random.default_rng(2)
+    q, k, v = (rng.standard_normal((2, n, 64), np.float32) for n in (270, 203, 203))
+    features = (10.0 ** rng.uniform(-4, 4, 64)).astype(np.float32)
+    outliers, zeros = v.copy(), q.copy()
+    outliers[:, 7] *= 1e4
+    zeros[:, ::3] = 0
+    for operands in [(q * features, k / features, v * features), (zeros, k + 1, outliers)]:
+        got, expected = attend(*operands, open_keys, INFERENCE_NUM_THREADS=1)
+        assert np.all(np.abs(got - expected) <= 1e-5 * np.abs(expected).max(1, keepdims=True))
+        np.testing.assert_array_equal(attend(*operands, open_keys, INFERENCE_NUM_THREADS=2)[0], got)
+
+
+def test_infinities_and_nan_reach_only_what_they_should():
+    rng = np.random.default_rng(3)
+    q, k, v = (rng.standard_normal((2, n, 64), np.float32) for n in (260, 100, 100))
+    q[0, 5, 1], q[0, 99, 0], v[1, 3, 9] = np.nan, np.inf, np.nan
+    np.testing.assert_allclose(*attend(q, k, v), atol=5e-6)
+    k[:, 40] = np.nan
+    np.testing.assert_allclose(*attend(q, k, v, np.arange(100) != 40), atol=5e-6)
+
+
 class Encoder:
     """Two transformer layers, as a graph and in NumPy."""
 

@@ -14,8 +14,9 @@ typedef struct score_row {
 
 /* The lanes after the first n are -inf. */
 VEC_INLINE vf biased(const score_row *r, size_t at, size_t n) {
-    const vf s = vf_fma(vf_load_upto(r->scores + at, n), r->scale,
-                        r->mask ? vf_load_upto(r->mask + at, n) : vf_zero());
+    const vf mask = r->mask ? vf_load_upto(r->mask + at, n) : vf_zero();
+    vf s = vf_fma(vf_load_upto(r->scores + at, n), r->scale, mask);
+    if (r->mask) s = vf_select(mask <= MASK_FILL, mask, s);
     return n < VF_LANES ? vf_keep_n(s, n, -INFINITY) : s;
 }
 

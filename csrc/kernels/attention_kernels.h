@@ -9,6 +9,8 @@
  * mask is above MASK_OPEN: no score that f32 can resolve makes up the difference. */
 #define MASK_CLOSED (-1e9f)
 #define MASK_OPEN (-1e8f)
+/* A mask this low replaces the score, even one that is NaN, as a Select would. */
+#define MASK_FILL (-1e30f)
 
 typedef struct attention_kernels {
     /* Turns each row of scores into exp(s - max s), where s = score * scale + mask, and gives the

@@ -1,5 +1,6 @@
 /* Finds MatMul, scales and masks, Softmax and MatMul, and makes them one Attention, which reads
  * its operands from before the transposes that split them into heads. */
+#include "kernels/attention_kernels.h"
 #include "ops/attention.h"
 #include "ops/dense.h"
 #include "ops/math.h"
@@ -54,7 +55,6 @@ static bool may_be_scores(const value *v, const shape *s) {
     return false;
 }
 
-/* A fill this low absorbs any score, so adding it is the same as selecting it. */
 static const value *read_masking(const node *n, mask_term *term) {
     const shape *s = &n->out[0]->shape;
     if (n->op == &op_add) {
@@ -64,7 +64,7 @@ static const value *read_masking(const node *n, mask_term *term) {
     }
     for (size_t side = 1; n->op == &op_select && side <= 2; side++) {
         double fill;
-        if (!value_as_real(n->in[side], &fill) || !(fill <= -1e30)) continue;
+        if (!value_as_real(n->in[side], &fill) || !(fill <= MASK_FILL)) continue;
         *term = (mask_term){.condition = n->in[0], .fill = (float)fill, .fills_if = side == 1};
         return n->in[3 - side];
     }
@@ -167,11 +167,17 @@ static bool adds_nothing(const value *v) {
     return true;
 }
 
-static value *build_term(rewrite *r, const mask_term *term) {
-    if (term->addend) return rewrite_get(r, term->addend);
-    value *fill = graph_add_scalar(r->to, F32, term->fill), *zero = graph_add_scalar(r->to, F32, 0);
-    return OP(r->to, &op_select, rewrite_get(r, term->condition), term->fills_if ? fill : zero,
-              term->fills_if ? zero : fill);
+/* `mask`, which is NULL for none, with one more term. A fill replaces what the others added. */
+static value *apply_term(rewrite *r, const mask_term *term, value *mask) {
+    if (term->addend) {
+        value *addend = rewrite_get(r, term->addend);
+        return adds_nothing(addend) ? mask : mask ? OP(r->to, &op_add, mask, addend) : addend;
+    }
+    value *fill = graph_add_scalar(r->to, F32, term->fill);
+    value *kept = mask ? mask : graph_add_scalar(r->to, F32, 0);
+    value *filled = OP(r->to, &op_select, rewrite_get(r, term->condition),
+                       term->fills_if ? fill : kept, term->fills_if ? kept : fill);
+    return adds_nothing(filled) ? NULL : filled;
 }
 
 static value *build_mask(rewrite *r, const match *m, int rank) {
@@ -179,8 +185,7 @@ static value *build_mask(rewrite *r, const match *m, int rank) {
     if (remembers(memory, m, rank)) return memory->built;
     value *mask = NULL;
     for (size_t i = m->term_count; i--;) {
-        value *term = build_term(r, &m->terms[i]);
-        if (!adds_nothing(term)) mask = mask ? OP(r->to, &op_add, mask, term) : term;
+        mask = apply_term(r, &m->terms[i], mask);
         memory->terms[i] = m->terms[i];
     }
     shape four = SHAPE(1, 1, 1, 0);
