@@ -270,10 +270,9 @@ VEC_INLINE void fetch_ahead(bool alone, gemm_fetch *fetch, const float *b, size_
 }
 
 /* Undoes the scales, adds the bias and stores. */
-VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired, gemm_sums sums,
-                            const float *const *a, const tile_work *w) {
+VEC_INLINE void finish_tile(const int rows, const int vectors, bool paired, gemm_sums sums,
+                            const float *const *a, const tile_work *w, size_t last) {
     const gemm *g = w->g;
-    const size_t last = g->n - w->column - (size_t)(vectors - 1) * VF_LANES;
     UNROLL for (int j = 0; j < vectors; j++) {
         const float *table = w->columns + table_lanes((size_t)j * VF_LANES);
         const vf scale = vf_load(table), column_sums = vf_load(table + GEMM_PANEL);
@@ -284,6 +283,23 @@ VEC_INLINE void finish_tile(const int rows, const int vectors, const bool paired
         }
     }
     gemm_finish(rows, vectors, sums, g, w->row, w->column, last);
+}
+
+/* The same for the tiles at the edges, which are too few to repay code of their own. */
+static __attribute__((noinline)) void finish_edge(size_t rows, bool paired, const vf *sums,
+                                                  const tile_work *w) {
+    tile_work part = *w;
+    for (size_t j = 0; j < VECTORS && part.column < w->g->n; j++) {
+        part.columns = w->columns + table_lanes(j * VF_LANES);
+        for (size_t i = 0; i < rows; i++) {
+            part.row = w->row + i;
+            const float *header = header_of(w, part.row);
+            gemm_sums one;
+            one[0][0] = sums[i * VECTORS + j];
+            finish_tile(1, 1, paired, one, &header, &part, w->g->n - part.column);
+        }
+        part.column += VF_LANES;
+    }
 }
 
 VEC_INLINE void fetch_lines(const int rows, const float *at, size_t stride) {
@@ -329,14 +345,19 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhu
     }
     for (; at < HEADER + k * BAND; at += BAND, b += GEMM_PANEL)
         add_products(rows, sums, a, at, b, second);
-    if (second)
-        finish_tile(rows, VECTORS, paired, sums, a, w);
-    else
-        finish_tile(rows, 1, paired, sums, a, w);
+    if (rows == ROWS && w->column + COLUMNS <= w->g->n) {
+        finish_tile(rows, VECTORS, paired, sums, a, w, VF_LANES);
+        return;
+    }
+    vf spilled[ROWS * VECTORS];
+    UNROLL for (int i = 0; i < rows * VECTORS; i++) { spilled[i] = sums[i / VECTORS][i % VECTORS]; }
+    finish_edge((size_t)rows, paired, spilled, w);
 }
 
-#define DEFINE_TILE(rows) \
-    static void tile_##rows(const tile_work *w) { multiply_tile(rows, true, false, w); }
+#define DEFINE_TILE(rows)                                         \
+    FILLS_REGISTERS static void tile_##rows(const tile_work *w) { \
+        multiply_tile(rows, true, false, w);                      \
+    }
 #define LIST_TILE(rows) tile_##rows,
 #if VF_LANES == 16
 #define TILES(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8)
@@ -348,7 +369,7 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhu
 TILES(DEFINE_TILE)
 static void (*const tiles[ROWS])(const tile_work *w) = {TILES(LIST_TILE)};
 
-static __attribute__((noinline)) void unhurried_tile(const tile_work *w) {
+FILLS_REGISTERS static __attribute__((noinline)) void unhurried_tile(const tile_work *w) {
     multiply_tile(ROWS, true, true, w);
 }
 

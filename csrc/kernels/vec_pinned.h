@@ -4,6 +4,14 @@
 
 #include "kernels/vec.h"
 
+/* For a function whose loop needs every register. GCC otherwise gives the loop registers apart from
+ * the code around it, and then often spills. */
+#if defined(KERNEL_AVX2) && defined(__OPTIMIZE__) && !defined(__clang__)
+#define FILLS_REGISTERS __attribute__((optimize("ira-region=one", "fp-contract=off")))
+#else
+#define FILLS_REGISTERS
+#endif
+
 #if defined(KERNEL_AVX2) || defined(KERNEL_AVX512)
 
 /* sum + a * b, in the register of `sum`. */

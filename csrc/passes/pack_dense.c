@@ -158,7 +158,8 @@ static const value *absorb(rewrite *r, const value *x, matrix *m, float *bias, a
         const float *operand =
             scales || n->op == &op_add ? column_operand(r->to, n, x, m->columns, &stride) : NULL;
         for (size_t j = 0; operand && scales && j < m->columns; j++)
-            if (!isfinite(operand[j * stride])) operand = NULL;
+            if (!(fabsf(operand[j * stride]) <= 0x1p40f))
+                operand = NULL; /* weights might overflow */
         if (!operand) break;
         if (scales && !m->scales) {
             m->scales = graph_alloc(r->to, m->columns, sizeof(float));
