@@ -281,6 +281,16 @@ def test_a_large_lone_layer_shares_a_pipeline_with_its_transposes(layer, batch):
     assert [kind for kind, _ in net.steps] == ["ImagePipeline"]
 
 
+@pytest.mark.parametrize("outputs", [8, 12, 40])
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_narrow_layer_takes_the_scales_of_each_image(outputs, size):
+    net = Net()
+    x = net.conv(image(net, 3, 5, 13, 11), 5, 27, 3)
+    scaled = net.op("Mul", net.input(net.normal(3, 27, 1, 1)), x)
+    y = net.op("Add", net.conv(scaled, 27, outputs, size), image(net, 3, outputs, 13, 11))
+    check(net, y, net.op("GlobalAveragePool", x))
+
+
 def test_planes_that_are_read_as_pixels_leave_their_pipeline():
     net = Net()
     y = net.op("Transpose", net.conv(image(net, 1, 4, 83, 77), 4, 21, 3), perm=[0, 3, 1, 2])

@@ -339,6 +339,15 @@ static void map(const pixel_map *asked) {
     }
 }
 
+static void scale_rows(size_t k, size_t n, const float *from, const float *factors, float *to) {
+    for (size_t column = 0; column < n; column += GEMM_PANEL)
+        for (size_t i = 0; i < k; i++, from += GEMM_PANEL, to += GEMM_PANEL) {
+            UNROLL for (size_t j = 0; j < GEMM_PANEL; j += VF_LANES) {
+                vf_store(to + j, vf_load(from + j) * factors[i]);
+            }
+        }
+}
+
 /* Normalisation. */
 
 VEC_INLINE void moments_vector(size_t count, size_t channels, const float *x, const char *ahead,
@@ -383,5 +392,9 @@ static void rescale(size_t count, size_t channels, const float *x, const float *
     }
 }
 
-KERNEL_TABLE(image_kernels) = {
-    .depthwise = depthwise, .pool = pool, .map = map, .moments = moments, .rescale = rescale};
+KERNEL_TABLE(image_kernels) = {.depthwise = depthwise,
+                               .pool = pool,
+                               .map = map,
+                               .scale_rows = scale_rows,
+                               .moments = moments,
+                               .rescale = rescale};

@@ -51,6 +51,8 @@ typedef struct image_kernels {
     /* Sums or maxima (which keep NaN) of each window. `scratch` holds a row's windows' inputs. */
     void (*pool)(const row_window *w, bool maximum, float scale, float *scratch, float *out);
     void (*map)(const pixel_map *m);
+    /* Multiplies each row of a packed matrix, `k` by `n`, by its factor. */
+    void (*scale_rows)(size_t k, size_t n, const float *from, const float *factors, float *to);
     /* These two are on `count` adjacent pixels. `out` may be `x`. */
     void (*moments)(size_t count, size_t channels, const float *x, float *table);
     void (*rescale)(size_t count, size_t channels, const float *x, const float *table, float *out);

@@ -21,15 +21,26 @@ static size_t group_size(size_t n) {
     return n <= MOST_COLUMNS ? groups[n] : 0;
 }
 
+/* The usual groups, which are quick enough to arrange for every block of rows. */
+static void arrange_pair(const gemm *g, const float *b, bool is_whole, float *to) {
+    for (size_t j = 0; j < g->n; j += GEMM_PANEL, b += g->b_panel_stride) {
+        vf low, high;
+        vf_zip(vf_load(b), is_whole ? vf_load(b + g->b_row_stride) : vf_zero(), &low, &high);
+        vf_store(to + 2 * j, low);
+        if (j + GEMM_PANEL <= g->n) vf_store(to + 2 * j + VF_LANES, high);
+    }
+}
+
 static void arrange(const gemm *g, float *to) {
     const size_t group = group_size(g->n), runs = g->a_rows ? g->taps : 1, depth = g->k / runs;
     for (size_t run = 0; run < runs; run++)
-        for (size_t k = 0; k < depth; k += group)
-            for (size_t j = 0; j < g->n; j++) {
-                const float *b = g->b + j / GEMM_PANEL * g->b_panel_stride + j % GEMM_PANEL;
-                for (size_t i = k; i < k + group; i++)
-                    *to++ = i < depth ? b[(run * depth + i) * g->b_row_stride] : 0;
-            }
+        for (size_t k = 0; k < depth; k += group, to += group * g->n) {
+            const float *b = g->b + (run * depth + k) * g->b_row_stride;
+            if (group == 2) arrange_pair(g, b, k + 1 < depth, to);
+            for (size_t j = 0; group > 2 && j < g->n; j++) /* all in one panel */
+                for (size_t i = 0; i < group; i++)
+                    to[j * group + i] = k + i < depth ? b[i * g->b_row_stride + j] : 0;
+        }
 }
 
 /* With a `count`, the groups of A are cut short. */

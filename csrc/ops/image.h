@@ -6,7 +6,8 @@
 
 /* (x, packed filters, pairing, bias, [residual]) gives activation(convolution + bias + residual).
  * `pairing` is the table of kernels/paired_kernels.h if the filters are balanced, and else empty.
- * The filters may instead be bf16, in pairs of rows as kernels/word_dot_kernels.h wants them.
+ * Before a pointwise layer with plain filters it may instead be [N, 1, 1, C], and then multiplies
+ * x. The filters may instead be bf16, in pairs of rows as kernels/word_dot_kernels.h wants them.
  * The attributes of a Convolution, and kernel, groups, channels (of x) and an activation.
  * `skips_zeros` says that x is likely to be mostly zeros, and that the filters are finite. */
 extern const op_def op_image_convolution;

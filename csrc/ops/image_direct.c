@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "kernels/image_kernels.h"
 #include "kernels/narrow_kernels.h"
 #include "kernels/skipping_kernels.h"
 
@@ -144,6 +145,13 @@ static void multiply_block(const layer *l, const direct *d, const layer_buffers 
     } else {
         g.a_rows = point_to_runs(l, d, b, row, pixels, group * f->inputs);
     }
+    if (l->scales_input) { /* the filters are fewer than the pixels, so they take the scales */
+        const float *scales = b->in[CONV_PAIRING].data + row / layer_height(l) * depth;
+        float *scaled = (float *)((char *)b->scratch + d->block_at);
+        image_kernels_get()->scale_rows(depth, g.n, g.b, scales, scaled);
+        g.b = scaled;
+        if (d->narrow_count) *(size_t *)b->kept = 0;
+    }
     if (l->skips_zeros) {
         skipping_kernels_get()->multiply(&g, (char *)b->scratch + d->block_at);
         return;
@@ -217,6 +225,7 @@ void direct_compute_part(const layer *l, const direct *d, const layer_buffers *b
         rows = interval_size(part->columns) == width && !by_rows ? part->rows.last - row : 1;
         rows = min_size(rows, image_adjacent_rows(&b->out, row));
         if (d->pointwise) rows = min_size(rows, image_adjacent_rows(&b->in[CONV_X], row));
+        if (l->scales_input) rows = min_size(rows, layer_height(l) - row % layer_height(l));
         if (l->has_residual) rows = min_size(rows, image_adjacent_rows(&b->in[CONV_RESIDUAL], row));
         const interval pixels = {part->columns.first, (rows - 1) * width + part->columns.last};
         multiply_pixels(l, d, b, row, pixels, part->channels);
@@ -271,6 +280,8 @@ ov_status_e direct_plan(const layer *l, arena *memory, direct *d) {
     if (l->skips_zeros)
         d->block_at =
             mem_append(&d->scratch_size, skipping_scratch_size(d->block, runs, d->run_size));
+    if (l->scales_input)
+        d->block_at = mem_append(&d->scratch_size, filters_packed_count(f) * sizeof(float));
     if (d->pointwise) return OK;
     d->zeros = arena_alloc(memory, d->run_size, sizeof(float));
     return d->zeros ? OK : fail_no_memory();

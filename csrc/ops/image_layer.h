@@ -65,7 +65,8 @@ typedef struct layer {
     filter_shape filters;
     activation activation;
     filter_form form;
-    bool skips_zeros; /* of the input, with plain filters */
+    bool skips_zeros;  /* of the input, with plain filters */
+    bool scales_input; /* by the operand CONV_PAIRING */
     bool has_residual;
     bool reads_planes;  /* input 0 is channels-first, and only its `data` is used */
     bool writes_planes; /* the same of the output */

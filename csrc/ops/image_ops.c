@@ -53,6 +53,9 @@ static bool weights_fit(const node *n, const window *w) {
         return false;
     if (filters->type == F32 && !value_count(pairing)) return true;
     if (groups != 1 || f.transposed) return false;
+    if (pairing->shape.rank > 1)
+        return filters->type == F32 && window_is_pointwise(w) && n->in[CONV_X]->shape.rank == 4 &&
+               shape_equal(&pairing->shape, &SHAPE(n->in[CONV_X]->shape.dims[0], 1, 1, channels));
     if (filters->type == BF16) return f.inputs % 2 == 0 && !value_count(pairing);
     return filters->type == F32 &&
            value_count(pairing) == pairing_offset(f.taps * f.inputs, f.outputs);
@@ -101,10 +104,11 @@ static ov_status_e convolution_layer(const node *n, arena *memory, layer *l) {
 
     l->filters = filters_of(n, &l->window);
     l->activation = attr_activation(n);
-    if (value_count(n->in[CONV_PAIRING])) l->form = FILTERS_PAIRED;
+    l->scales_input = n->in[CONV_PAIRING]->shape.rank > 1 && value_count(n->in[CONV_PAIRING]);
+    if (value_count(n->in[CONV_PAIRING]) && !l->scales_input) l->form = FILTERS_PAIRED;
     if (n->in[CONV_FILTERS]->type == BF16) l->form = FILTERS_BF16;
-    l->skips_zeros =
-        n->op == &op_image_convolution && l->form == FILTERS_PLAIN && attr_bool(n, "skips_zeros");
+    l->skips_zeros = n->op == &op_image_convolution && l->form == FILTERS_PLAIN &&
+                     !l->scales_input && attr_bool(n, "skips_zeros");
     l->has_residual = n->in_count > CONV_RESIDUAL;
     const size_t places =
         l->filters.transposed ? value_count(n->in[CONV_X]) / l->in_channels : layer_pixels(l);

@@ -28,7 +28,7 @@ static value *add_pool(graph *g, value *x, int64_t rows, int64_t columns, bool m
 /* Whether `n` is one affine map of each pixel, to at least as many channels. */
 static bool widens_pixels(const node *n) {
     if (n->op != &op_image_convolution || n->in_count > CONV_RESIDUAL ||
-        attr_int(n, "activation") != ACTIVATION_NONE)
+        attr_int(n, "activation") != ACTIVATION_NONE || n->in[CONV_PAIRING]->shape.rank > 1)
         return false;
     window w;
     shape y;
@@ -70,8 +70,32 @@ static bool merge_shortcut(rewrite *r, const node *n) {
     return false;
 }
 
+/* A narrow layer has fewer filters than a band of its input has values, so it takes the scales. */
+static bool fold_scales(rewrite *r, const node *n) {
+    enum { MOST_OUTPUTS = 64 };
+    window w;
+    shape y;
+    if (n->op != &op_image_convolution || n->in[CONV_X]->uses != 1 ||
+        !value_is_from(n->in[CONV_X], &op_multiply) || n->in[CONV_FILTERS]->type != F32 ||
+        value_count(n->in[CONV_PAIRING]) || attr_int(n, "groups") != 1 ||
+        value_count(n->in[CONV_BIAS]) > MOST_OUTPUTS || image_window(n, &w, &y) != OK ||
+        y.rank != IMAGE_RANK || !window_is_pointwise(&w) || shape_span(&y, 1, 3) < MOST_OUTPUTS)
+        return false;
+    const node *product = n->in[CONV_X]->producer;
+    const size_t side = !shape_equal(&product->in[0]->shape, &y);
+    if (!shape_equal(&product->in[side]->shape, &y) ||
+        !shape_equal(&product->in[!side]->shape, &SHAPE(y.dims[0], 1, 1, y.dims[3])))
+        return false;
+    value *in[CONV_RESIDUAL + 1];
+    for (size_t i = 0; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
+    in[CONV_X] = rewrite_get(r, product->in[side]);
+    in[CONV_PAIRING] = rewrite_get(r, product->in[!side]);
+    rewrite_copy_with(r, n, in, NULL);
+    return true;
+}
+
 static bool visit(rewrite *r, const node *n) {
-    return reduces_an_image(n) ? split_reduction(r, n) : merge_shortcut(r, n);
+    return reduces_an_image(n) ? split_reduction(r, n) : merge_shortcut(r, n) || fold_scales(r, n);
 }
 
 const pass_def pass_image_means = {.wants = reduces_an_image, .visit = visit};
