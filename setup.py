@@ -209,7 +209,7 @@ def as_pointer_unless_frequent(function: re.Match[str]) -> str:
 def without_unused(cdef: str) -> str:
     """A package binds only the functions and variables that its Python code names."""
     used = set(re.findall(r"\w+", "".join(path.read_text() for path in files("pyov", "*.py"))))
-    symbol = r"^(?!typedef)\w[\w *]*?\b((?:py)?ov_\w+)(\([^;]*\))?;"
+    symbol = r"^(?!typedef)\w[\w *]*?\s*\b((?:py)?ov_\w+)(\([^;]*\))?;"
     return re.sub(symbol, lambda found: found[0] * (found[1] in used), cdef, flags=re.MULTILINE)
 
 

@@ -21,7 +21,6 @@ typedef struct name_list {
 
 typedef struct value {
     element_type type;
-    shape shape;
     /* The elements, if known and in memory: those of a constant, or of a small value that follows
      * from constants and shapes. A large constant may still be in its file: see value_fetch. */
     const void *data;
@@ -34,6 +33,7 @@ typedef struct value {
     /* Set by graph_count_uses, over live nodes. A graph output counts as a use. */
     size_t uses;
     struct node *consumer; /* the last live node that reads this, or NULL */
+    shape shape;           /* last, since fields at short offsets take less code to reach */
 } value;
 
 typedef struct node {
