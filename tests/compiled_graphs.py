@@ -119,7 +119,7 @@ def window(r):
     """Attributes, and the spatial lengths before and after."""
     rank = r.choice([1, 2, 2, 3])
     kernel, strides, dilations = ([r.randint(1, top) for _ in range(rank)] for top in (3, 2, 2))
-    lengths = [r.randint(1, 6) for _ in range(rank)]
+    lengths = [r.randint(1, r.choice([2, 6, 24 // rank])) for _ in range(rank)]
     attributes = {"kernel": kernel, "strides": strides, "dilations": dilations}
     attributes["pads_begin"] = [r.randrange(2) for _ in range(rank)]
     attributes["pads_end"] = [(k - 1) * d for k, d in zip(kernel, dilations, strict=True)]
@@ -169,7 +169,12 @@ def quantize(r):
 def image_convolution(r):
     attributes, before, after = window(r)
     form, taps = r.choice(["f32", "bf16", "paired", "depthwise"]), math.prod(attributes["kernel"])
-    inputs, outputs = r.choice([2, 6] if form == "bf16" else [1, 3, 6]), r.choice([1, 5, 20])
+    inputs, outputs = (
+        r.choice([2, 6] if form == "bf16" else [1, 3, 6, 17]),
+        r.choice([1, 5, 20, 70]),
+    )
+    if form == "paired":
+        inputs = max(inputs, -(-PANEL // taps))
     groups = outputs if form == "depthwise" else 1
     depth = taps if form == "depthwise" else taps * inputs
     channels = groups if form == "depthwise" else inputs

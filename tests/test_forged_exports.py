@@ -122,6 +122,15 @@ def test_an_input_or_a_result_of_another_type_is_refused(op):
         assert not runs(replace(s, attributes=s.attributes | {"output_type": 3}, result="f16"))
 
 
+@pytest.mark.parametrize("depth", [1, 5, 16])
+def test_only_deep_weights_can_be_paired(depth):
+    table, bias = ("f32", [48]), ("f32", [3])
+    dense = Sample("Dense", [("f32", [9, depth]), ("f32", [1, depth, 16]), table, bias], {})
+    operands = [("f32", [1, 9, depth]), ("f32", [depth * 16]), table, bias]
+    convolution = Sample("ImageConvolution", operands, {"kernel": [1], "channels": depth})
+    assert runs(dense) == runs(convolution) == (depth == 16)
+
+
 def test_an_op_that_only_planning_makes_is_refused():
     assert not runs(Sample("Densify", [("f32", [2, 3])], {}))
 

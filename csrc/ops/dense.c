@@ -20,8 +20,7 @@ static ov_status_e dense_infer(node *n) {
     const int64_t depth = weights->shape.dims[1];
     const size_t columns = value_count(n->in[DENSE_BIAS]);
     const shape packed = SHAPE((int64_t)div_up(columns, GEMM_PANEL), depth, GEMM_PANEL);
-    const bool paired = weights->type == F32 && depth >= GEMM_PANEL &&
-                        operand_holds(table, F32, pairing_offset((size_t)depth, columns));
+    const bool paired = weights->type == F32 && operand_is_pairing(table, (size_t)depth, columns);
     return operands_check(shape_equal(&weights->shape, &packed) &&
                           (paired || operand_holds(table, F32, 0)) &&
                           (weights->type == F32 || (weights->type == BF16 && depth % 2 == 0)));

@@ -57,8 +57,7 @@ static bool weights_fit(const node *n, const window *w) {
         return filters->type == F32 && window_is_pointwise(w) && n->in[CONV_X]->shape.rank == 4 &&
                shape_equal(&pairing->shape, &SHAPE(n->in[CONV_X]->shape.dims[0], 1, 1, channels));
     if (filters->type == BF16) return f.inputs % 2 == 0 && !value_count(pairing);
-    return filters->type == F32 &&
-           value_count(pairing) == pairing_offset(f.taps * f.inputs, f.outputs);
+    return filters->type == F32 && operand_is_pairing(pairing, f.taps * f.inputs, f.outputs);
 }
 
 static ov_status_e convolution_infer(node *n) {

@@ -1,7 +1,13 @@
 #include "ops/operands.h"
 
+#include "kernels/paired_kernels.h"
+
 bool operand_holds(const value *v, element_type type, size_t count) {
     return v->type == type && shape_is_static(&v->shape) && value_count(v) == count;
+}
+
+bool operand_is_pairing(const value *v, size_t depth, size_t columns) {
+    return depth >= GEMM_PANEL && operand_holds(v, F32, pairing_offset(depth, columns));
 }
 
 ov_status_e operands_check(bool fit) {

@@ -7,6 +7,9 @@
 /* Whether `v` has that type, and a static shape of `count` elements. */
 bool operand_holds(const value *v, element_type type, size_t count);
 
+/* Whether `v` has the size of the pairing table of a matrix that is deep enough for one. */
+bool operand_is_pairing(const value *v, size_t depth, size_t columns);
+
 /* An error unless `fit`. */
 MUST_USE ov_status_e operands_check(bool fit);
 

@@ -147,9 +147,10 @@ def write_schedules(folder):
         np.array(words, np.uint32).tofile(folder / str(count))
 
 
-def write_compiled_graphs(folder):
+def write_compiled_graphs(folder, count):
+    """Mutation seldom changes several sizes so that they still fit, so these come in many."""
     folder.mkdir(parents=True, exist_ok=True)
-    for op, seed in itertools.product(compiled_graphs.SAMPLES, range(12)):
+    for op, seed in itertools.product(compiled_graphs.SAMPLES, range(count)):
         encoded = compiled_graphs.sample(op, seed).encoded(with_constants=seed % 4 == 0)
         (folder / f"{op}-{seed}").write_bytes(encoded)
 
@@ -162,7 +163,7 @@ def main(folder, *options):
     for text in STRINGS:
         seeds.kinds.clear()
         seeds.add("strings", text.encode())
-    write_compiled_graphs(seeds.folder / "exported")
+    write_compiled_graphs(seeds.folder / "exported", 300 if "--all" in options else 24)
     write_messages(seeds.folder / "arrow")
     write_schedules(seeds.folder / "schedule")
     core = pyov.Core()
