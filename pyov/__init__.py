@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ._state import VariableState
     from .layout_helpers import get_batch, set_batch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AsyncInferQueue",
