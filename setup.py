@@ -234,7 +234,7 @@ def slim_link() -> list[str]:
     libc, version = platform.libc_ver()
     packs = libc == "glibc" and [int(part) for part in version.split(".")[:2]] >= [2, 36]
     packed = ["-Wl,-z,pack-relative-relocs"] if packs and machine() == "x86_64" else []
-    return ["-s", "-Wl,--gc-sections", *packed]
+    return ["-s", "-Wl,--hash-style=gnu", *packed]
 
 
 class Build(build_ext):

@@ -26,7 +26,7 @@ VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, const lane_la
         const char *in[MAP_INPUTS];
         size_t step[MAP_INPUTS];
         UNROLL for (int j = 0; j < MAP_INPUTS; j++) {
-            if (j == is.arity) break;
+            if (j >= is.arity) continue;
             const size_t size = j ? is.size : is.first_size;
             in[j] = b->in[j] + (ptrdiff_t)row * b->row_stride[j];
             step[j] = is.lanes * size;
@@ -39,7 +39,7 @@ VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, const lane_la
         if (whole) compute(k, whole, in, step, out);
         if (!rest) continue;
         UNROLL for (int j = 0; j < MAP_INPUTS; j++) {
-            if (j == is.arity) break;
+            if (j >= is.arity) continue;
             copies[j] = vec_load_part(in[j] + whole * step[j], rest, j ? is.size : is.first_size);
             in[j] = (const char *)&copies[j];
         }

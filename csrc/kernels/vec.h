@@ -25,6 +25,7 @@
 #define VEC_INLINE static inline __attribute__((always_inline))
 #if defined(__clang__) /* given a count, it unrolls before inlining has made the bound constant */
 #define UNROLL _Pragma("clang loop unroll(full)")
+#pragma clang diagnostic ignored "-Wpass-failed" /* a loop that it leaves rolled is still right */
 #else
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
