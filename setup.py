@@ -36,15 +36,16 @@ FAST = re.compile(
 )
 # What only reads and rewrites graphs, or sets things up, gives up more speed for size.
 COLD = re.compile(r"csrc/(formats/|passes/(?!pack_)|api/(?!pyov_(call|weaver)|ov_infer|async))")
-# The portable kernels, which few CPUs come to run, are left rolled up but for the matrix product.
-UNROLLED = "gemm_kernels.c"
+# The portable kernels, which few CPUs come to run, are left rolled up but for these.
+UNROLLED = ("gemm_kernels.c", "image_kernels.c")
 # Kernels say themselves what to unroll. -O3 would peel and clone them to a third more code.
 GCC_KERNEL = ["-ftree-vectorize", "-fvect-cost-model=dynamic"]
 GCC_FAST = ["-O2", "-falign-functions=1", "-falign-jumps=1"]
 # What Python calls for each inference or tree. These get compiled wrappers; the rest share libffi,
 # which takes a little longer for each call and a quarter of the space.
 FREQUENT = re.compile(
-    r"pyov_(call|job|outputs|weaver)_|pyov_(kernel_run|batcher_submit|tensor_get_info|tensor_pin)"
+    r"pyov_(call_(?!create|free)|job_|outputs_|weaver_(call|constant|named|record|reduce|row|run))"
+    r"|pyov_(weaver_add_outputs|kernel_run|batcher_submit|tensor_get_info|tensor_pin)"
     r"|ov_infer_request_(wait|[gs]et_\w+_by_index)|ov_tensor_(create|free)"
 )
 PYTHON_H = f"-I{sysconfig.get_paths()['include']}"
@@ -139,7 +140,7 @@ def optimisation(level: Literal["kernel", "fast", "small", "cold"]) -> list[str]
 def kernel_flags(source: Path, isa: str) -> list[str]:
     if isa != "generic":
         return optimisation("kernel")
-    if source.name == UNROLLED:
+    if source.name in UNROLLED:
         return optimisation("small")
     return [*optimisation("cold"), "-DKERNEL_COMPACT"]
 
@@ -158,7 +159,8 @@ def units() -> list[tuple[Path, str, list[str]]]:
         elif FAST.match(name):
             found.append((source, "", optimisation("fast")))
         else:
-            found.append((source, "", optimisation("cold" if COLD.match(name) else "small")))
+            cold = COLD.match(name) and "HOT " not in source.read_text()
+            found.append((source, "", optimisation("cold" if cold else "small")))
     return found
 
 

@@ -19,7 +19,7 @@ static ov_status_e attr_export(const attr *list, size_t index, pyov_attr_t *out)
     *out = (pyov_attr_t){.name = a->name,
                          .kind = (pyov_attr_kind_e)a->kind,
                          .required = a->required,
-                         .count = a->count};
+                         .count = a->kind == ATTR_TEXT ? 0 : a->count};
     switch (a->kind) {
     case ATTR_REAL: out->real = a->real; break;
     case ATTR_TEXT: out->text = a->text; break;

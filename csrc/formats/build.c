@@ -104,9 +104,7 @@ int known_axis(graph *g, const value *x, int64_t axis) {
     return g->status == OK ? from_front : 0;
 }
 
-value *emit_reshape(graph *g, value *x, value *dims) {
-    return EMIT_WITH(g, "Reshape", ATTRS(A_BOOL("special_zero", false)), x, dims);
-}
+value *emit_reshape(graph *g, value *x, value *dims) { return EMIT(g, "Reshape", x, dims); }
 
 value *reshape_keeping(graph *g, value *x, value *dims) {
     return EMIT_WITH(g, "Reshape", ATTRS(A_BOOL("special_zero", true)), x, dims);

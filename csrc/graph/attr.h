@@ -21,7 +21,12 @@ typedef struct attr {
     const char *name;
     attr_kind kind;
     bool required; /* in a schema: there is no default */
-    size_t count;  /* of ints or reals */
+    union {
+        size_t count; /* of ints or reals */
+        /* Of a text in a schema: those allowed, as "floor|ceil", or NULL for any. They match in any
+         * case, and the node keeps the schema's spelling. */
+        const char *choices;
+    };
     union {
         int64_t integer; /* also a bool or an element type */
         double real;
@@ -30,9 +35,6 @@ typedef struct attr {
         const double *reals;
         struct graph *body;
     };
-    /* In a schema: the texts allowed, as "floor|ceil". They match in any case, and the node keeps
-     * the schema's spelling. */
-    const char *choices;
 } attr;
 
 #define ATTRS(...) ((const attr[]){__VA_ARGS__, {0}})

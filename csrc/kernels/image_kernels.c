@@ -15,6 +15,7 @@ typedef enum { ANY_TAPS, TAPS_3, TAPS_3_BY_2, TAPS_5, TAPS_5_BY_2, TAPS_7 } tap_
 
 static tap_pattern pattern_of(const depthwise_row *d) {
     const row_window *w = &d->window;
+    if (VF_LANES * VF_REGISTERS <= 64) return ANY_TAPS; /* the portable set, which is kept small */
     if (w->dilation != 1 || w->stride > 2 || d->tap_step != d->group_inputs * GEMM_PANEL)
         return ANY_TAPS;
     if (w->taps == 3) return w->stride == 1 ? TAPS_3 : TAPS_3_BY_2;

@@ -5,8 +5,11 @@
 
 value *pass_reshape(graph *g, value *v, const shape *s) {
     if (shape_equal(&v->shape, s)) return v;
-    return OP_WITH(g, &op_reshape, ATTRS(A_BOOL("special_zero", false)), v,
-                   graph_add_ints(g, s->dims, (size_t)s->rank));
+    return OP(g, &op_reshape, v, graph_add_ints(g, s->dims, (size_t)s->rank));
+}
+
+value *repeated_on(graph *g, const node *n, value *const *in, size_t count) {
+    return graph_add_named(g, n->op, n->name, in, count, n->attrs)->out[0];
 }
 
 value *converted(graph *g, value *v, element_type type) {

@@ -37,7 +37,7 @@ static bool delay(rewrite *r, const node *n) {
     }
     if (!changed) return false;
     const shape *full = &n->out[0]->shape;
-    value *y = graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
+    value *y = repeated_on(r->to, n, in, n->in_count);
     if (!shape_equal(&y->shape, full))
         y = OP(r->to, &op_broadcast, y, graph_add_ints(r->to, full->dims, (size_t)full->rank));
     return rewrite_set(r, n->out[0], y);

@@ -44,8 +44,7 @@ static bool visit(rewrite *r, const node *n) {
         for (size_t side = 0; depth_of(n) > EXACT_DEPTH && side < 2; side++)
             in[side] = OP(g, &op_slice, in[side], INTS(g, at), INTS(g, at + EXACT_DEPTH),
                           INTS(g, 1), INTS(g, depth_axis(n, side)));
-        value *piece =
-            converted(g, graph_add_named(g, n->op, n->name, in, 2, n->attrs)->out[0], I32);
+        value *piece = converted(g, repeated_on(g, n, in, 2), I32);
         sum = sum ? OP(g, &op_add, sum, piece) : piece;
     }
     return rewrite_set(r, n->out[0], sum);

@@ -42,7 +42,7 @@ static value *gathered(rewrite *r, const node *gather, const value *v) {
                        rewrite_get(r, gather->in[1]), rewrite_get(r, gather->in[2]));
     value *in[2];
     for (size_t i = 0; i < n->in_count; i++) in[i] = gathered(r, gather, n->in[i]);
-    return graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
+    return repeated_on(r->to, n, in, n->in_count);
 }
 
 /* The arithmetic may have turned the zeros for an index out of range into something else. */

@@ -67,7 +67,7 @@ static value *on_bytes(rewrite *r, const node *n, const byte_levels *x) {
         in[3] = graph_add_scalar(g, x->bytes->type, x->zero);
         count = 4;
     }
-    return graph_add_named(g, n->op, n->name, in, count, n->attrs)->out[0];
+    return repeated_on(g, n, in, count);
 }
 
 static bool drop_round_trip(rewrite *r, const node *n) {

@@ -11,17 +11,15 @@ static bool is_lowered(const node *n) {
 
 /* A vector, shaped to run along axis 1 of x. */
 static value *along_channels(graph *g, value *vector, value *x) {
-    const attr *exact = ATTRS(A_BOOL("special_zero", false));
     if (x->shape.rank >= 2) {
         int64_t dims[MAX_RANK];
         for (int axis = 0; axis < x->shape.rank; axis++) dims[axis] = axis == 1 ? -1 : 1;
-        return OP_WITH(g, &op_reshape, exact, vector,
-                       graph_add_ints(g, dims, (size_t)x->shape.rank));
+        return OP(g, &op_reshape, vector, graph_add_ints(g, dims, (size_t)x->shape.rank));
     }
     value *rank = OP(g, &op_shape_of, OP(g, &op_shape_of, x));
     value *ones = OP(g, &op_broadcast, graph_add_int(g, 1), OP(g, &op_subtract, rank, INTS(g, 2)));
     value *dims = OP_WITH(g, &op_concat, ATTRS(A_INT("axis", 0)), INTS(g, -1), ones);
-    return OP_WITH(g, &op_reshape, exact, vector, dims);
+    return OP(g, &op_reshape, vector, dims);
 }
 
 static value *lower_batch_norm(rewrite *r, const node *n) {
@@ -41,10 +39,7 @@ static value *lower_prelu(rewrite *r, const node *n) {
     const bool open = x->rank == UNKNOWN || (x->rank > 2 && x->dims[1] == UNKNOWN);
     if (!shape_is_static(given) || (open && given->rank == 1 && given->dims[0] != 1)) return NULL;
     const shape aligned = prelu_slope_shape(n);
-    value *slope = rewrite_get(r, n->in[1]);
-    if (aligned.rank != given->rank)
-        slope = OP_WITH(r->to, &op_reshape, ATTRS(A_BOOL("special_zero", false)), slope,
-                        graph_add_ints(r->to, aligned.dims, (size_t)aligned.rank));
+    value *slope = pass_reshape(r->to, rewrite_get(r, n->in[1]), &aligned);
     return OP(r->to, &op_rectify, rewrite_get(r, n->in[0]), slope);
 }
 

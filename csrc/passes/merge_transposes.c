@@ -30,7 +30,7 @@ static value *build_cancelled(rewrite *r, const value *v,
     if (n->op == &op_transpose) return rewrite_get(r, n->in[0]);
     value *in[MOST_OPERANDS];
     for (size_t i = 0; i < n->in_count; i++) in[i] = build_cancelled(r, n->in[i], rank);
-    return graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
+    return repeated_on(r->to, n, in, n->in_count);
 }
 
 static bool wants(const node *n) {

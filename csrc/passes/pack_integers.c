@@ -124,7 +124,8 @@ static size_t word_count(const byte_product *p) {
 }
 
 /* One panel's weights, signed, as [taps, channels, GEMM_PANEL]. */
-static void gather_panel(const byte_product *p, const uint8_t *stored, size_t column, uint8_t *to) {
+HOT static void gather_panel(const byte_product *p, const uint8_t *stored, size_t column,
+                             uint8_t *to) {
     const size_t depth = p->channels * p->taps, count = min_size(GEMM_PANEL, p->columns - column);
     const uint8_t flip = p->weights.bytes->type == U8 ? 0x80 : 0;
     memset(to, flip, depth * GEMM_PANEL);
@@ -144,8 +145,8 @@ static void gather_panel(const byte_product *p, const uint8_t *stored, size_t co
 }
 
 /* `stored` has room for the weights and for one more panel of them. */
-static ov_status_e pack_panels(const byte_product *p, uint8_t *stored, uint32_t *packed,
-                               uint32_t *sums) {
+HOT static ov_status_e pack_panels(const byte_product *p, uint8_t *stored, uint32_t *packed,
+                                   uint32_t *sums) {
     const value *w = p->weights.bytes;
     const size_t run_size = p->run * p->channels, run_words = div_up(run_size, sizeof(uint32_t));
     uint8_t *panel = stored + value_count(w);

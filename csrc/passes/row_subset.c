@@ -192,7 +192,6 @@ bool row_subset_visit(rewrite *r, const node *n) {
     value **in = graph_alloc(r->to, n->in_count, sizeof(void *));
     for (size_t i = 0; in && i < n->in_count; i++)
         in[i] = role_of(n, i, s->rows) == BY_ROW ? compact_of(r, n->in[i]) : whole_of(r, n->in[i]);
-    s->compact[n->out[0]->id] =
-        graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
+    s->compact[n->out[0]->id] = repeated_on(r->to, n, in, n->in_count);
     return true;
 }

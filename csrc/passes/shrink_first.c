@@ -46,7 +46,7 @@ static bool wants_reordering(const node *n) {
 static value *applied(rewrite *r, const node *n, value *x) {
     value *in[5] = {x};
     for (size_t i = 1; i < n->in_count; i++) in[i] = rewrite_get(r, n->in[i]);
-    return graph_add_named(r->to, n->op, n->name, in, n->in_count, n->attrs)->out[0];
+    return repeated_on(r->to, n, in, n->in_count);
 }
 
 static bool reorder(rewrite *r, const node *n) {

@@ -69,8 +69,7 @@ static value *reshape_directly(rewrite *r, const node *n) {
     if (is_reshape(x->producer)) x = x->producer->in[0];
     const shape *y = &n->out[0]->shape;
     if (!shape_is_static(y)) return OP(r->to, &op_reshape, x, rewrite_get(r, n->in[1]));
-    if (shape_equal(&x->shape, y)) return x;
-    return OP(r->to, &op_reshape, x, graph_add_ints(r->to, y->dims, (size_t)y->rank));
+    return pass_reshape(r->to, x, y);
 }
 
 static value *concat_filled_parts(rewrite *r, const node *n) {
@@ -79,8 +78,7 @@ static value *concat_filled_parts(rewrite *r, const node *n) {
     size_t count = 0;
     for (size_t i = 0; i < n->in_count; i++)
         if (!is_empty_part(n, i)) parts[count++] = rewrite_get(r, n->in[i]);
-    return count == 1 ? parts[0]
-                      : graph_add_named(r->to, n->op, n->name, parts, count, n->attrs)->out[0];
+    return count == 1 ? parts[0] : repeated_on(r->to, n, parts, count);
 }
 
 static bool simplify(rewrite *r, const node *n) {
