@@ -28,12 +28,15 @@ COMMON = [
 # Packages drop symbols and unwind tables, a fifth of their size, unless CFLAGS asks for -g.
 SLIM = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 # Outside the kernels, code is optimised for size, but for functions marked HOT and these files,
-# which every inference or its heaviest layers run through.
+# which every plan, every inference or the heaviest layers run through.
 FAST = re.compile(
-    r"csrc/(base/(threads|checksum)|runtime/(plan_run|executor|direct|request)|api/pyov_call"
-    r"|passes/(balance|pack_dense)|ops/(copy|gemm|matmul|attention|winograd|convolution"
-    r"|byte_windows|integer_product|image_(direct|layer|maps|norm|rows)))\.c"
+    r"csrc/(base/(arena|checksum|shape|threads)|graph/(graph|known_values|node|rewrite)"
+    r"|runtime/(direct|executor|plan_run|request)|api/pyov_call|kernels/sparse_column"
+    r"|passes/(balance|pack_dense)|ops/(attention|byte_windows|convolution|copy|gemm|matmul"
+    r"|image_(direct|layer|maps|norm|rows)|integer_product|winograd))\.c"
 )
+# These loops are so short that one takes up to a third longer if it crosses a cache line.
+ALIGNED = ("sparse_kernels.c", "sparse_column.c")
 # What only reads and rewrites graphs, or sets things up, gives up more speed for size.
 COLD = re.compile(r"csrc/(formats/|passes/(?!pack_)|api/(?!pyov_(call|weaver)|ov_infer|async))")
 # The portable kernels, which few CPUs come to run, are left rolled up but for these.
@@ -137,9 +140,13 @@ def optimisation(level: Literal["kernel", "fast", "small", "cold"]) -> list[str]
     return [*flags, "-malign-data=abi"] if x86 else flags
 
 
+def alignment(source: Path) -> list[str]:
+    return ["-falign-loops=64"] if source.name in ALIGNED else []
+
+
 def kernel_flags(source: Path, isa: str) -> list[str]:
     if isa != "generic":
-        return optimisation("kernel")
+        return [*optimisation("kernel"), *alignment(source)]
     if source.name in UNROLLED:
         return optimisation("small")
     return [*optimisation("cold"), "-DKERNEL_COMPACT"]
@@ -157,7 +164,7 @@ def units() -> list[tuple[Path, str, list[str]]]:
         elif source.name == "build_id.c":
             found.append((source, "", [f'-DPYOV_BUILD_ID="{build_id()}"']))
         elif FAST.match(name):
-            found.append((source, "", optimisation("fast")))
+            found.append((source, "", [*optimisation("fast"), *alignment(source)]))
         else:
             cold = COLD.match(name) and "HOT " not in source.read_text()
             found.append((source, "", optimisation("cold" if cold else "small")))

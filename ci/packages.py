@@ -149,6 +149,7 @@ def main(scratch: Path, other_pythons: list[str]) -> None:
         other = Installation(f"venv{number}", python)
         other.install(wheel)
         other.check_python(f"the same wheel on {run(python, '--version')}")
+        other.check_contents()
 
 
 if __name__ == "__main__":

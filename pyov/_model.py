@@ -381,7 +381,10 @@ class Model:
         self._parameters = [kept for kept in self._parameters if kept is not parameter]
 
     def replace_parameter(self, parameter_index: int, parameter: Parameter) -> None:
-        self.input(parameter_index).replace(self._checked([parameter])[0].output(0))
+        """The new parameter takes over the old one's readers and its tensor names."""
+        old = self.input(parameter_index)
+        old.replace(self._checked([parameter])[0].output(0))
+        parameter._set_names(0, list(old._names))
         self._parameters[parameter_index] = parameter
         self._name_ports()
 

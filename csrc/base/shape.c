@@ -43,7 +43,7 @@ bool shape_is_static(const shape *s) {
     return s->rank >= 0;
 }
 
-HOT bool shape_equal(const shape *a, const shape *b) {
+bool shape_equal(const shape *a, const shape *b) {
     if (a->rank != b->rank) return false;
     for (int i = 0; i < a->rank; i++)
         if (a->dims[i] != b->dims[i]) return false;

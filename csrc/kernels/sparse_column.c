@@ -4,7 +4,7 @@
 enum { LONG_ROW = 20 }; /* on shorter ones, a second loop costs more in branches than it gains */
 
 /* Indices that follow one another get loops of their own, which are a fifth faster. */
-#define SPECIALISED HOT static inline __attribute__((always_inline)) void
+#define SPECIALISED static inline __attribute__((always_inline)) void
 #define DEFINE_PRODUCTS(name, scalar)                                                              \
     SPECIALISED gather_##name##_by(size_t step, const sparse_gemm *g, size_t first, size_t last) { \
         typedef scalar number;                                                                     \
@@ -26,13 +26,13 @@ enum { LONG_ROW = 20 }; /* on shorter ones, a second loop costs more in branches
             *c++ = even + odd;                                                                     \
         }                                                                                          \
     }                                                                                              \
-    HOT static void gather_##name(const sparse_gemm *g, size_t first, size_t last) {               \
+    static void gather_##name(const sparse_gemm *g, size_t first, size_t last) {                   \
         if (g->columns.stride == 1)                                                                \
             gather_##name##_by(1, g, first, last);                                                 \
         else                                                                                       \
             gather_##name##_by(g->columns.stride, g, first, last);                                 \
     }                                                                                              \
-    HOT static void scatter_##name(const sparse_gemm *whole) {                                     \
+    static void scatter_##name(const sparse_gemm *whole) {                                         \
         typedef scalar number;                                                                     \
         const sparse_gemm g = *whole;                                                              \
         const number *values = g.values, *b = g.b;                                                 \
