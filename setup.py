@@ -38,7 +38,13 @@ FAST = re.compile(
 # These loops are so short that one takes up to a third longer if it crosses a cache line.
 ALIGNED = ("sparse_kernels.c", "sparse_column.c")
 # What only reads and rewrites graphs, or sets things up, gives up more speed for size.
-COLD = re.compile(r"csrc/(formats/|passes/(?!pack_)|api/(?!pyov_(call|weaver)|ov_infer|async))")
+COLD = re.compile(
+    r"csrc/(formats/|passes/|api/(?!pyov_weaver|ov_infer|async)|graph/(layout|output_bounds)"
+    r"|loom/(loom|port_axes|wire)\.c|runtime/(compiled_model|program)|ops/(control|elementwise"
+    r"|image_(ops|schedule)|interpolate|operands|pad|recurrent|slice|transpose|window|winograd_))"
+)
+# These have so many small functions and loops that Clang's -O2 adds an eighth in padding.
+PADDED = ("convert_kernels.c", "map_kernels.c", "reduce_kernels.c")
 # The portable kernels, which few CPUs come to run, are left rolled up but for these.
 UNROLLED = ("gemm_kernels.c", "image_kernels.c")
 # Kernels say themselves what to unroll. -O3 would peel and clone them to a third more code.
@@ -126,15 +132,19 @@ def instruction_sets(*, dot: bool) -> dict[str, list[str]]:
 
 
 @functools.cache
+def predefined_macros() -> str:
+    return run(*CC, "-dM", "-E", "-xc", "-", stdin="")
+
+
+@functools.cache
 def optimisation(level: Literal["kernel", "fast", "small", "cold"]) -> list[str]:
-    macros = run(*CC, "-dM", "-E", "-xc", "-", stdin="")
-    if "__clang__" in macros:
+    if "__clang__" in predefined_macros():
         return {"kernel": ["-O2", "-fno-unroll-loops"], "cold": ["-Oz"]}.get(level, ["-Os"])
     x86 = machine() == "x86_64"
     if level in ("kernel", "fast"):
         flags = [*GCC_FAST, *(GCC_KERNEL if level == "kernel" else [])]
     else:
-        flags = ["-Os" if "__GNUC__ 11\n" in macros else "-Oz"]
+        flags = ["-Os" if "__GNUC__ 11\n" in predefined_macros() else "-Oz"]
         # For size, GCC would turn memcpy into `rep movsb`, which is slow on short blocks.
         flags += ["-mstringop-strategy=libcall"] if x86 and level == "small" else []
     return [*flags, "-malign-data=abi"] if x86 else flags
@@ -146,6 +156,8 @@ def alignment(source: Path) -> list[str]:
 
 def kernel_flags(source: Path, isa: str) -> list[str]:
     if isa != "generic":
+        if source.name in PADDED and "__clang__" in predefined_macros():
+            return ["-Os"]
         return [*optimisation("kernel"), *alignment(source)]
     if source.name in UNROLLED:
         return optimisation("small")
@@ -243,7 +255,7 @@ def slim_link() -> list[str]:
     libc, version = platform.libc_ver()
     packs = libc == "glibc" and [int(part) for part in version.split(".")[:2]] >= [2, 36]
     packed = ["-Wl,-z,pack-relative-relocs"] if packs and machine() == "x86_64" else []
-    return ["-s", "-Wl,--hash-style=gnu", *packed]
+    return ["-s", "-Wl,--hash-style=gnu,-z,noseparate-code", *packed]
 
 
 class Build(build_ext):

@@ -216,7 +216,7 @@ SHARED void run_swapped(const map_kernel *k, const map_block *b, map_fn run) {
     run(k, &swapped);
 }
 #define SWAPPED(name, other) \
-    static void name(const map_kernel *k, const map_block *b) { run_swapped(k, b, other); }
+    MAP_FUNCTION(name) { run_swapped(k, b, other); }
 #define COMPARISONS(type, V, Bytes, narrow) \
     MAP_DEFINE(type##_equal, 2, V, V, Bytes, narrow(a == x[1]) & 1) \
     MAP_DEFINE(type##_not_equal, 2, V, V, Bytes, narrow(a != x[1]) & 1) \
@@ -284,32 +284,34 @@ static const map_entry functions[] = {
     ON_F32(TANH, tanh), ON_F32(SIGMOID, sigmoid), ON_F32(GELU_ERF, gelu_erf),
     ON_F32(GELU_TANH, gelu_tanh), ON_F32(SILU, silu), ON_F32(SWISH, swish), ON_F32(HSWISH, hswish),
     ON_F32(HSIGMOID, hsigmoid), ON_F32(HARD_SIGMOID, hard_sigmoid), ON_F32(RECTIFY, rectify),
-    ON_F32(ELU, elu), ON_F32(SELU, selu), ON_F32(MISH, mish), ON_F32(SOFT_PLUS, soft_plus),
-    ON_F32(SOFT_SIGN, soft_sign), ON_F32(ABS, abs), ON_F32(NEGATIVE, negative), ON_F32(SIGN, sign),
-    ON_F32(FLOOR, floor), ON_F32(CEILING, ceiling), ON_F32(ROUND_EVEN, round_even),
-    ON_F32(ROUND_AWAY, round_away), ON_F32(POWER, power), ON_F32(LOG, log), ON_F32(ERF, erf),
-    ON_F32(SQUARED_DIFFERENCE, squared_difference), ON_F32(SIN, sin), ON_F32(COS, cos),
-    ON_F32(TAN, tan), ON_F32(ASIN, asin), ON_F32(ACOS, acos), ON_F32(ATAN, atan),
-    ON_F32(SINH, sinh), ON_F32(COSH, cosh), ON_F32(ASINH, asinh), ON_F32(ACOSH, acosh),
-    ON_F32(ATANH, atanh), ON_F32(IS_NAN, is_nan), ON_F32(IS_FINITE, is_finite),
-    ON_F32(IS_INF, is_inf), ON_F32(FAKE_QUANTIZE, fake_quantize),
+    ON_F32(ELU, elu), ON_F32(MISH, mish), ON_F32(SOFT_PLUS, soft_plus), ON_F32(ABS, abs),
+    ON_F32(NEGATIVE, negative), ON_F32(FLOOR, floor), ON_F32(ROUND_EVEN, round_even),
+    ON_F32(POWER, power), ON_F32(LOG, log), ON_F32(ERF, erf), ON_F32(SIN, sin), ON_F32(COS, cos),
+    ON_F32(SQUARED_DIFFERENCE, squared_difference), ON_F32(FAKE_QUANTIZE, fake_quantize),
     ON_F32(FAKE_CONVERT, fake_convert), ON_F32(FAKE_CONVERT_SHIFTED, fake_convert_shifted),
     {MAP_SELECT, EITHER_SIGN(32) | ONLY(F32), select_32},
     {MAP_SELECT, EITHER_SIGN(64) | ONLY(F64), select_64},
     {MAP_SELECT, EITHER_SIGN(16) | ONLY(F16) | ONLY(BF16), select_16},
     {MAP_SELECT, EITHER_SIGN(8) | ONLY(BOOLEAN) | ONLY(F8E4M3) | ONLY(F8E5M3) | ONLY(F8E8M0), select_8},
     EXTREME_ENTRIES(f32, ONLY(F32)),
+    COMPARISON_ENTRIES(f32, ONLY(F32), ONLY(F32)),
+    {MAP_LOGICAL_NOT, ONLY(BOOLEAN), logical_not}, {MAP_LOGICAL_AND, ONLY(BOOLEAN), logical_and},
+    {MAP_LOGICAL_OR, ONLY(BOOLEAN), logical_or},
+    ARITHMETIC_ENTRIES(f64, ONLY(F64)), {MAP_DIVIDE, ONLY(F64), f64_divide},
+#if !defined(KERNEL_COMPACT) /* the portable set leaves the rarer functions to map.c's scalars */
     EXTREME_ENTRIES(i64, ONLY(I64)),
     EXTREME_ENTRIES(i32, ONLY(I32)),
     EXTREME_ENTRIES(u8, ONLY(U8)),
-    COMPARISON_ENTRIES(f32, ONLY(F32), ONLY(F32)),
     COMPARISON_ENTRIES(i64, EITHER_SIGN(64), ONLY(I64)),
     COMPARISON_ENTRIES(i32, EITHER_SIGN(32), ONLY(I32)),
     COMPARISON_ENTRIES(f64, ONLY(F64), ONLY(F64)),
     COMPARISON_ENTRIES(u8, EITHER_SIGN(8), ONLY(U8)),
-    {MAP_LOGICAL_NOT, ONLY(BOOLEAN), logical_not}, {MAP_LOGICAL_AND, ONLY(BOOLEAN), logical_and},
-    {MAP_LOGICAL_OR, ONLY(BOOLEAN), logical_or}, {MAP_LOGICAL_XOR, ONLY(BOOLEAN), logical_xor},
-    ARITHMETIC_ENTRIES(f64, ONLY(F64)), {MAP_DIVIDE, ONLY(F64), f64_divide},
+    ON_F32(SELU, selu), ON_F32(SOFT_SIGN, soft_sign), ON_F32(SIGN, sign), ON_F32(CEILING, ceiling),
+    ON_F32(ROUND_AWAY, round_away), ON_F32(TAN, tan), ON_F32(ASIN, asin), ON_F32(ACOS, acos),
+    ON_F32(ATAN, atan), ON_F32(SINH, sinh), ON_F32(COSH, cosh), ON_F32(ASINH, asinh),
+    ON_F32(ACOSH, acosh), ON_F32(ATANH, atanh), ON_F32(IS_NAN, is_nan),
+    ON_F32(IS_FINITE, is_finite), ON_F32(IS_INF, is_inf),
+    {MAP_LOGICAL_XOR, ONLY(BOOLEAN), logical_xor},
     {MAP_EXP, ONLY(F64), f64_exp}, {MAP_TANH, ONLY(F64), f64_tanh},
     {MAP_SIGMOID, ONLY(F64), f64_sigmoid}, {MAP_CLAMP, ONLY(F64), f64_clamp},
     {MAP_DIVIDE, ONLY(I32), i32_division}, {MAP_FLOOR_DIVIDE, ONLY(I32), i32_division},
@@ -324,6 +326,7 @@ static const map_entry functions[] = {
     {MAP_ABS, ONLY(I32), i32_abs}, {MAP_ABS, ONLY(I64), i64_abs},
     {MAP_LEFT_SHIFT, EITHER_SIGN(32), u32_left_shift},
     {MAP_RIGHT_SHIFT, ONLY(U32), u32_right_shift}, {MAP_RIGHT_SHIFT, ONLY(I32), i32_right_shift},
+#endif
     {0},
 };
 /* clang-format on */

@@ -53,6 +53,10 @@ VEC_INLINE void map_lanes(const map_kernel *k, const map_block *b, const lane_la
 void map_lanes_shared(const map_kernel *k, const map_block *b, const lane_layout *layout,
                       lanes_fn compute);
 
+/* A set's table may leave a function out, and then it takes no space. */
+#define MAP_FUNCTION(name) \
+    __attribute__((unused)) static void name(const map_kernel *k, const map_block *b)
+
 #define LANE_SIZE(type) sizeof((type){0}[0])
 
 /* Defines NAME, a map_fn. `result` is an expression in `a` (a vector of type First), in x[1]... (of
@@ -76,7 +80,7 @@ void map_lanes_shared(const map_kernel *k, const map_block *b, const lane_layout
             memcpy(out, &y, sizeof y);                                                        \
         } while ((out += sizeof(Out)) != end);                                                \
     }                                                                                         \
-    static void name(const map_kernel *k, const map_block *b) {                               \
+    MAP_FUNCTION(name) {                                                                      \
         static const lane_layout is = {arity, sizeof(Out) / LANE_SIZE(Out), LANE_SIZE(First), \
                                        LANE_SIZE(In), LANE_SIZE(Out)};                        \
         driver(k, b, &is, name##_lanes);                                                      \
