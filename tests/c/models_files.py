@@ -190,7 +190,10 @@ def elementwise_cases():
     anywhere += ["HardSwish", "LeakyRelu", "Mish", "Neg", "Relu", "Round", "Selu", "Sigmoid"]
     anywhere += ["Sign", "Sin", "Softplus", "Softsign", "Tanh"]
     for count in (1, 23, 4099):
-        case(f"unary_{count}", each(anywhere, "x"), {"x": real(count, scale=3)})
+        # A lone element sets its own tolerance, so it stays out of the tail where the reference's
+        # Gelu loses digits.
+        x = real(count, scale=3 if count > 1 else 0.3)
+        case(f"unary_{count}", each(anywhere, "x"), {"x": x})
         positive = np.abs(real(count)) + 0.01
         case(f"positive_{count}", each(["Log", "Sqrt", "Reciprocal"], "x"), {"x": positive})
     binary = ["Add", "Sub", "Mul", "Div", "Min", "Max", "Less", "Equal"]
