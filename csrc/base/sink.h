@@ -12,8 +12,8 @@ typedef struct sink {
     char *bytes;   /* all of them in memory; of a file, those not yet handed to the system */
     size_t used, capacity;
     uint64_t on_its_way; /* of a file: the bytes that the disk has been asked to take */
-    char *path;      /* NULL for memory */
-    char *temporary; /* NULL when `path` is a device or a pipe, which is written directly */
+    char *path;          /* NULL for memory */
+    char *temporary;     /* NULL when `path` is a device or a pipe, which is written directly */
     int file;
 } sink;
 

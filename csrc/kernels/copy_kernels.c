@@ -117,10 +117,12 @@ static void fill_rows(const plane *p, char *to, const char *from) {
     FOR_BLOCK_CLASS(p->length[PLANE_BYTES] * p->length[PLANE_COLUMNS], fill_of_class, *p, to, from);
 }
 
-/* The start of a tile, moved back if it would pass the end. */
-VEC_INLINE size_t tile_start(size_t at, size_t side, size_t length) {
-    return at + side <= length ? at : length > side ? length - side : 0;
-}
+/* Or GCC would test in every run whether the planes of the target overlap. */
+#if defined(__clang__)
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 /* clang-format off */
 /* Runs `body` for each i below `count`, in runs of a vector of words, of which the last overlaps the
@@ -129,8 +131,8 @@ VEC_INLINE size_t tile_start(size_t at, size_t side, size_t length) {
     const size_t run = VECTOR_BYTES / sizeof(word), total = (count); \
     for (size_t i = 0; total < run && i < total; i++) { body; __asm__(""); } \
     for (size_t at = 0; total >= run && at < total; at += run) { \
-        const size_t start = tile_start(at, run, total); \
-        for (size_t j = 0; j < run; j++) { const size_t i = start + j; body; } \
+        const size_t start = at < total - run ? at : total - run; \
+        INDEPENDENT for (size_t j = 0; j < run; j++) { const size_t i = start + j; body; } \
     }
 #define PLANE_FUNCTION(name) \
     static void name(const plane *p, char *restrict to, const char *restrict from)
@@ -219,6 +221,11 @@ VEC_INLINE void word_tile(char *to, ptrdiff_t to_row, const char *from, ptrdiff_
     UNROLL for (size_t i = 0; i < VF_LANES; i++) {
         if (i < rows) vf_store_upto((void *)(to + (ptrdiff_t)i * to_row), x[i], columns);
     }
+}
+
+/* The start of a tile, moved back if it would pass the end. */
+VEC_INLINE size_t tile_start(size_t at, size_t side, size_t length) {
+    return at + side <= length ? at : length > side ? length - side : 0;
 }
 
 /* Covers a transposed plane in tiles, a band of source rows at a time. */

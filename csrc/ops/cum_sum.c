@@ -43,10 +43,13 @@ static inline void scan_columns(const cum_sum *p, size_t n, size_t columns, cons
     const ptrdiff_t bytes = stride * (ptrdiff_t)p->size;
     if (p->of.inner >= VECTOR_WORTH) {
         memcpy(y, x, columns * p->size);
-        for (ptrdiff_t i = 1; i < (ptrdiff_t)n; i++)
-            p->add.run(&p->add,
-                       &(map_block){
-                           1, columns, {y + (i - 1) * bytes, x + i * bytes}, .out = y + i * bytes});
+        map_block row = {.rows = 1, .columns = columns};
+        for (ptrdiff_t i = 1; i < (ptrdiff_t)n; i++) {
+            row.in[0] = y + (i - 1) * bytes;
+            row.in[1] = x + i * bytes;
+            row.out = y + i * bytes;
+            p->add.run(&p->add, &row);
+        }
         return;
     }
     const element_type type = p->add.from;
