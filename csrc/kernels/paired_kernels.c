@@ -23,7 +23,8 @@ enum {
     ROW_SUMS = 8,
     CACHE_LINE = 64,
     MOST_FETCHED = 400 << 10,
-    CACHED_OUTPUT = 64 << 10, /* floats; fetching a smaller C costs more than it saves */
+    CACHED_OUTPUT = 64 << 10, /* floats */
+    LONG_TILE = 256,
 };
 
 static size_t band_count(size_t k) { return HEADER + round_up(k, GEMM_PANEL) * BAND; }
@@ -302,19 +303,25 @@ static __attribute__((noinline)) void finish_edge(size_t rows, bool paired, cons
     }
 }
 
-VEC_INLINE void fetch_lines(const int rows, const float *at, size_t stride) {
+VEC_INLINE void fetch_lines(const int rows, const bool writes, const float *at, size_t stride) {
     UNROLL for (int i = 0; i < rows; i++, at += stride) {
-        __builtin_prefetch(at, 0, 2);
-        if (VF_LANES == GEMM_PANEL) __builtin_prefetch(at + GEMM_PANEL, 0, 2);
+        UNROLL for (size_t j = 0; j < COLUMNS; j += GEMM_PANEL) {
+            if (writes)
+                fetch_to_write(at + j);
+            else
+                __builtin_prefetch(at + j, 0, 2);
+        }
     }
 }
 
-/* Brings in the lines of C and of the residual that a tile will end on. */
+/* Brings in the lines of C and of the residual that a tile will end on. A small C is in some cache,
+ * though perhaps another core's, so only long tiles take the time. */
 VEC_INLINE void fetch_output(const int rows, const tile_work *w) {
     const gemm *g = w->g;
-    fetch_lines(rows, g->c + w->row * g->c_stride + w->column, g->c_stride);
+    if (g->m * g->c_stride <= CACHED_OUTPUT && g->k < LONG_TILE) return;
+    fetch_lines(rows, true, g->c + w->row * g->c_stride + w->column, g->c_stride);
     if (g->residual)
-        fetch_lines(rows, g->residual + w->row * g->residual_stride + w->column,
+        fetch_lines(rows, false, g->residual + w->row * g->residual_stride + w->column,
                     g->residual_stride);
 }
 
@@ -331,7 +338,7 @@ VEC_INLINE void multiply_tile(const int rows, const bool paired, const bool unhu
         a[i] = i && unhurried && ROWS == BAND ? a[0] + i : header_of(w, w->row + (size_t)i);
         sums[i][0] = sums[i][1] = vf_splat(paired ? a[i][ROW_SUMS] : 0);
     }
-    if (w->g->m * w->g->c_stride > CACHED_OUTPUT) fetch_output(rows, w);
+    fetch_output(rows, w);
     size_t at = HEADER;
     for (const size_t end = at + k / GROUP * GROUP * BAND; paired && at < end;
          at += (size_t)GROUP * BAND, b += (size_t)GROUP * GEMM_PANEL) {

@@ -26,8 +26,12 @@ VEC_INLINE vf vf_add_pinned(vf a, vf b) {
     return a;
 }
 
+/* Takes a cache line over from any core that has it. Cores that lack the instruction ignore it. */
+VEC_INLINE void fetch_to_write(const float *p) { __asm__ volatile("prefetchw (%0)" : : "r"(p)); }
+
 #else
 
+VEC_INLINE void fetch_to_write(const float *p) { __builtin_prefetch(p, 1); }
 VEC_INLINE vf vf_fma_pinned(vf a, vf b, vf sum) { return vf_fma(a, b, sum); }
 VEC_INLINE vf vf_add_pinned(vf a, vf b) { return a + b; }
 

@@ -182,7 +182,7 @@ static ov_status_e plan(step *s, const shape *x, axis_set axes, normalization se
         if (!p->span && has_short_rows(&p->of, LONGEST_SHORT_ROW)) p->work = run_short_rows;
         p->items = p->of.outer * p->strips;
         const size_t elements = p->of.length * min_size(p->of.inner, NORM_COLUMNS);
-        p->cost = 3 + (double)elements * (p->how.kind == NORM_MOMENTS ? 0.08 : 0.15);
+        p->cost = 3 + (double)elements * 0.15;
     }
     if (p->how.weight == 0) p->how.weight = 1 / (double)p->of.length;
     return OK;
